@@ -1,0 +1,145 @@
+"""Arrays that travel through Spark in blocks.
+
+Spark is slow for each row and fast for each byte. So between our stages a row is a whole block of
+arrays, pickled into one binary cell. Only the DataFrame API is used, which keeps Spark Connect working.
+"""
+
+import pickle
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, reduce
+from itertools import count
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+from pyspark import StorageLevel
+from pyspark.errors import PySparkException
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import BinaryType, IntegerType, StructField, StructType
+
+from mba_spark.errors import received_from_executors, sent_to_driver
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+_BLOCK_ROW = StructType([StructField("route", IntegerType()), StructField("block", BinaryType())])
+_MOST_COLLECTED = 16
+
+
+@dataclass(frozen=True)
+class Blocks(Generic[T]):
+    """A lazy, partitioned stream of Python values. Chained steps run in one Python worker."""
+
+    frame: DataFrame
+    read: Callable[[Iterator[pa.RecordBatch]], Iterable[T]]
+
+    @staticmethod
+    def of(frame: DataFrame) -> "Blocks[pa.RecordBatch]":
+        """The rows of a DataFrame, as Arrow batches."""
+        return Blocks(frame, iter)
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.frame.sparkSession
+
+    def pipe(self, step: Callable[[Iterator[T]], Iterable[U]]) -> "Blocks[U]":
+        """Run `step` once over the values of each partition."""
+        read = self.read
+        return Blocks(self.frame, lambda batches: step(iter(read(batches))))
+
+    def map(self, step: Callable[[T], U]) -> "Blocks[U]":
+        return self.pipe(lambda values: map(step, values))
+
+    def flat_map(self, step: Callable[[T], Iterable[U]]) -> "Blocks[U]":
+        return self.pipe(lambda values: (result for value in values for result in step(value)))
+
+    def to_frame(self, schema: StructType) -> DataFrame:
+        """Values that are Arrow batches, as rows. Columns match the schema by position and exact type."""
+        read = self.read
+
+        def batches_out(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            with sent_to_driver():
+                yield from read(batches)
+
+        return self.frame.mapInArrow(batches_out, schema)  # type: ignore[arg-type]
+
+    def persist(self) -> "Blocks[T]":
+        """Keep the values once they are computed, until `unpersist`."""
+        return Blocks(self._unrouted().persist(StorageLevel.MEMORY_AND_DISK), _unpickled)
+
+    def unpersist(self) -> None:
+        self.frame.unpersist()
+
+    def union(self, other: "Blocks[T]") -> "Blocks[T]":
+        return Blocks(self._unrouted().union(other._unrouted()), _unpickled)
+
+    def collect(self) -> list[T]:
+        with received_from_executors():
+            return [pickle.loads(row["block"]) for row in self._unrouted().collect()]
+
+    def fold(self, merge: Callable[[T, T], T], empty: T, *, partitions: int) -> T:
+        """Merge all values into one. The driver receives a bounded number, whatever `partitions` is."""
+        merged = self.pipe(lambda values: [reduce(merge, values, empty)])
+        if partitions > _MOST_COLLECTED:
+            gathered = exchange(merged.map(lambda value: (0, value)), partitions=1)
+            merged = gathered.pipe(lambda values: [reduce(merge, values, empty)])
+        return reduce(merge, merged.collect(), empty)
+
+    def _unrouted(self) -> DataFrame:
+        if self.read is _unpickled:
+            return self.frame
+        return self.map(lambda value: _pickled(0, value)).to_frame(_BLOCK_ROW)
+
+
+def exchange(*sources: Blocks[tuple[int, Any]], partitions: int) -> Blocks[Any]:
+    """Send each `(partition, value)` to exactly that partition."""
+    routes = _routes(partitions)
+    frames = [
+        source.map(lambda sent: _pickled(routes[sent[0]], sent[1])).to_frame(_BLOCK_ROW) for source in sources
+    ]
+    return Blocks(reduce(DataFrame.union, frames).repartition(partitions, "route"), _unpickled)
+
+
+def cores(spark: SparkSession) -> int:
+    """How many tasks run at once. Spark Connect hides that, so there it is a guess."""
+    try:
+        return spark.sparkContext.defaultParallelism
+    except (PySparkException, NotImplementedError):
+        return 8
+
+
+def _pickled(route: int, value: object) -> pa.RecordBatch:
+    block = pickle.dumps(value, protocol=5)
+    return pa.record_batch([pa.array([route], pa.int32()), pa.array([block], pa.binary())], _BLOCK_ROW.names)
+
+
+def _unpickled(batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+    for batch in batches:
+        for cell in batch.column("block"):
+            yield pickle.loads(cell.as_buffer())
+
+
+@cache
+def _routes(partitions: int) -> list[int]:
+    """For each partition, an integer that Spark's hash partitioning sends there."""
+    found: dict[int, int] = {}
+    keys = count()
+    while len(found) < partitions:
+        key = next(keys)
+        found.setdefault(_spark_hash(key) % partitions, key)
+    return [found[partition] for partition in range(partitions)]
+
+
+def _spark_hash(key: int) -> int:
+    """Spark's `hash` of an int: 32-bit Murmur3 with seed 42."""
+    mask = 0xFFFFFFFF
+
+    def rotated(value: int, bits: int) -> int:
+        return (value << bits | value >> (32 - bits)) & mask
+
+    state = 42 ^ (rotated(key * 0xCC9E2D51 & mask, 15) * 0x1B873593 & mask)
+    state = ((rotated(state, 13) * 5 + 0xE6546B64) & mask) ^ 4
+    state = (state ^ state >> 16) * 0x85EBCA6B & mask
+    state = (state ^ state >> 13) * 0xC2B2AE35 & mask
+    state ^= state >> 16
+    return state - (state >> 31 << 32)

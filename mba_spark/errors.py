@@ -1,0 +1,56 @@
+"""Errors that a user can cure. Each message names the place, the cause and the cure."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class MbaError(Exception):
+    """A problem that is told in plain lines, with no stack trace."""
+
+    exit_status = 2
+
+
+class ConfigError(MbaError, ValueError):
+    """A setting or argument is wrong."""
+
+
+class InputError(MbaError, ValueError):
+    """The input cannot be read as asked."""
+
+
+class LimitExceeded(MbaError):
+    """The work would pass a stated limit."""
+
+    exit_status = 3
+
+
+class GateFailed(MbaError):
+    """A quality gate stopped the run."""
+
+    exit_status = 3
+
+
+_KINDS = {kind.__name__: kind for kind in (ConfigError, InputError, LimitExceeded)}
+_IN_TRANSIT = re.compile(r"mba-spark (\w+) <([0-9a-f]+)>")
+
+
+@contextmanager
+def sent_to_driver() -> Iterator[None]:
+    """On an executor: mark our errors so that they survive Spark, which passes on only their text."""
+    try:
+        yield
+    except MbaError as error:
+        payload = str(error).encode(errors="replace").hex()
+        raise RuntimeError(f"{error}\nmba-spark {type(error).__name__} <{payload}>") from None
+
+
+@contextmanager
+def received_from_executors() -> Iterator[None]:
+    """On the driver: raise again the error that `sent_to_driver` marked."""
+    try:
+        yield
+    except Exception as error:
+        if marked := _IN_TRANSIT.search(str(error)):
+            raise _KINDS[marked[1]](bytes.fromhex(marked[2]).decode()) from None
+        raise

@@ -1,0 +1,1 @@
+"""numba over plain arrays. Nothing here knows of Spark."""

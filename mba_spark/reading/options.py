@@ -1,0 +1,48 @@
+"""What a user can say about the input, and what the reader hands on."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Layout = Literal["lines", "baskets", "matrix"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """How to read the input. A role left as None is inferred from the header; "none" turns it off."""
+
+    layout: Layout = "lines"
+    basket_col: tuple[str, ...] = ()
+    item_col: str | None = None
+    name_col: str | None = None
+    time_col: str | None = None
+    clock_col: str | None = None
+    quantity_col: str | None = None
+    amount_col: str | None = None
+    unit_price_col: str | None = None
+    discount_col: str | None = None
+    customer_col: str | None = None
+    store_col: str | None = None
+    ignore_col: tuple[str, ...] = ()
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["day-first", "month-first"] | None = None
+    stored_zone: str | None = None
+    shop_zone: str | None = None
+    day_starts_at: int = 0
+    partition_col: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What the reader took the input to be."""
+
+    description: str
+    roles: dict[str, list[str]]
+    columns: list[str]
+    kept: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    time_problem: str | None = None
+    estimated_lines: int = 0

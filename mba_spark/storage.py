@@ -1,0 +1,75 @@
+"""Small files on any file system that Spark reaches, through Hadoop's API in the driver's JVM."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from pyspark.sql import SparkSession
+
+
+class Entry(NamedTuple):
+    uri: str
+    name: str
+    size: int
+    is_folder: bool
+
+
+class Storage:
+    """The driver's view of Hadoop's file systems. It needs a JVM, so only the job uses it."""
+
+    def __init__(self, spark: SparkSession) -> None:
+        self._jvm: Any = spark._jvm
+        self._hadoop = self._jvm.org.apache.hadoop
+        self._conf = spark._jsparkSession.sessionState().newHadoopConf()
+
+    def exists(self, uri: str) -> bool:
+        system, path = self._locate(uri)
+        return system.exists(path)
+
+    def glob(self, pattern: str) -> Iterator[Entry]:
+        system, path = self._locate(pattern)
+        return map(_entry, system.globStatus(path) or [])
+
+    def children(self, folder: str) -> Iterator[Entry]:
+        """What a folder holds; for a file, the file itself; nothing where there is no such path."""
+        system, path = self._locate(folder)
+        return map(_entry, system.listStatus(path) if system.exists(path) else [])
+
+    def size(self, uri: str) -> int:
+        """Bytes in a file, or in all the files under a folder."""
+        system, path = self._locate(uri)
+        return system.getContentSummary(path).getLength()
+
+    def read(self, uri: str, most: int = 2**31 - 16) -> bytes:
+        """The first bytes of a file, decompressed where its name says so."""
+        system, path = self._locate(uri)
+        codec = self._hadoop.io.compress.CompressionCodecFactory(self._conf).getCodec(path)
+        stored = system.open(path)
+        with closing(codec.createInputStream(stored) if codec else stored) as stream:
+            return bytes(stream.readNBytes(most))
+
+    def write(self, uri: str, content: bytes) -> None:
+        system, path = self._locate(uri)
+        with closing(system.create(path, True)) as stream:
+            stream.write(content)
+
+    def delete(self, uri: str) -> None:
+        system, path = self._locate(uri)
+        system.delete(path, True)
+
+    def _locate(self, uri: str) -> tuple[Any, Any]:
+        path = self._hadoop.fs.Path(uri)
+        system = path.getFileSystem(self._conf)
+        # The local file system keeps checksum files, which go stale when another program edits a file.
+        if path_is_local(system):
+            system = system.getRawFileSystem()
+        return system, path
+
+
+def path_is_local(system: Any) -> bool:
+    return system.getUri().getScheme() == "file"
+
+
+def _entry(status: Any) -> Entry:
+    path = status.getPath()
+    return Entry(path.toString(), path.getName(), status.getLen(), status.isDirectory())
