@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 Layout = Literal["lines", "baskets", "matrix"]
+DateOrder = Literal["day-first", "month-first", "year-first"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,9 +27,11 @@ class ReadOptions:
     encoding: str = "utf-8"
     delimiter: str | None = None
     header: bool | None = None
+    multiline: bool = False
+    list_separator: str | None = None
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
-    date_order: Literal["day-first", "month-first"] | None = None
+    date_order: DateOrder | None = None
     stored_zone: str | None = None
     shop_zone: str | None = None
     day_starts_at: int = 0
@@ -45,4 +48,5 @@ class Reading:
     kept: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     time_problem: str | None = None
+    has_clock: bool = False
     estimated_lines: int = 0

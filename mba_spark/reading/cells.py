@@ -1,0 +1,90 @@
+"""What delimited files and workbooks share: a header and a sample on the driver, and tables of text."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from mba_spark.errors import InputError
+from mba_spark.reading.columns import find_column, listed
+from mba_spark.reading.options import ReadOptions
+from mba_spark.reading.raw import DROPPED, ROW, Kind, Wanted
+from mba_spark.reading.rows import ROWS, Header, Row, filled, find_header, to_table
+
+
+class CellInput:
+    """The part of `Raw` that follows from the first rows of the first file."""
+
+    def __init__(self, place: str, head: list[Row], options: ReadOptions, folders: Mapping[str, str]) -> None:
+        if not any(map(filled, head)):
+            raise InputError(f"{place} is empty. Check the export that wrote it.")
+        self.place = place
+        self.options = options
+        self.header = find_header(head, options, place)
+        self.partitions = [name for name in folders if find_column(self.header.names, name) is None]
+        self.kinds: dict[str, Kind] = dict.fromkeys([*self.header.names, *self.partitions], "text")
+        self._folders = folders
+        self.has_header = bool(self.header.cells)
+        rows = pa.array(head[self.header.first_row :], ROWS)
+        # Read as ragged rows, so that a file in another layout can be told which one fits.
+        everything = Wanted(self.header.names, cells_outside=())
+        table = to_table(rows, self.header, everything, options.layout, place)
+        self._sample = table.filter(table[DROPPED].is_null())
+
+    def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
+        return {
+            name: [self._folders[name]] * len(self._sample)
+            if name in self.partitions
+            else [(cell or "").strip() for cell in self._sample[name].to_pylist()]
+            for name in names
+        }
+
+
+def file_tables(
+    chunks: Iterable[pa.ListArray],
+    wanted: Wanted,
+    options: ReadOptions,
+    *,
+    place: str,
+    first: Header,
+    folders: Mapping[str, str],
+    header: Header | None = None,
+) -> Iterator[pa.Table]:
+    """The tables of one file. `header` is given for a part that begins in the middle of the file."""
+    constants = {name: folders.get(name) or None for name in wanted.names if name not in first.names}
+    own = replace(wanted, names=tuple(name for name in wanted.names if name not in constants))
+    if wanted.cells_outside:
+        own = replace(own, cells_outside=tuple(name for name in wanted.cells_outside if name in first.names))
+    for rows in chunks:
+        if header is None:
+            head = rows[:1000].to_pylist()
+            if not any(map(filled, head)):
+                continue
+            header = header_like(first, head, options, place)
+            rows = rows[header.first_row :]
+        table = to_table(rows, header, own, options.layout, place)
+        for name, value in constants.items():
+            table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+        if len(table):
+            yield table
+
+
+def header_like(first: Header, head: list[Row], options: ReadOptions, place: str) -> Header:
+    """The header of any file, given that of the first."""
+    if not first.cells:
+        return first
+    header = find_header(head, replace(options, header=True), place, first.cells)
+    extra = [name for name in header.names if find_column(first.names, name) is None]
+    if extra and options.layout == "matrix":
+        raise InputError(
+            f"{place} has columns that the first file lacks: {listed(extra)}.\n"
+            "Give all files of a matrix the same columns."
+        )
+    return header
+
+
+def numbered(tables: Iterable[pa.Table], start: int) -> Iterator[pa.Table]:
+    for table in tables:
+        yield table.append_column(ROW, pa.array(np.arange(start, start + len(table), dtype=np.int64)))
+        start += len(table)

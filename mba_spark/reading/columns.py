@@ -1,0 +1,53 @@
+"""Column names: matching them as people type them, and quoting them for Spark."""
+
+import difflib
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from mba_spark.errors import InputError
+
+_MOST_LISTED = 30
+
+
+def name_key(name: str) -> str:
+    """What is left of a name without case, spaces and punctuation."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
+
+
+def find_column(columns: Iterable[str], name: str) -> str | None:
+    """The column of exactly that name, or else the only one that differs in case, spaces or punctuation."""
+    columns = list(columns)
+    if name in columns:
+        return name
+    key = name_key(name)
+    alike = [column for column in columns if key and name_key(column) == key]
+    return alike[0] if len(alike) == 1 else None
+
+
+def require_column(columns: Sequence[str], name: str, *, place: str, option: str) -> str:
+    if (found := find_column(columns, name)) is not None:
+        return found
+    by_key = {name_key(column): column for column in columns}
+    nearest = difflib.get_close_matches(name_key(name), by_key, n=1)
+    cure = (
+        f"Did you mean {with_value(option, by_key[nearest[0]])}?"
+        if nearest
+        else f"Check {option.rstrip('=')}."
+    )
+    raise InputError(f'{place} has no column "{name}". Its columns are: {listed(columns)}.\n{cure}')
+
+
+def with_value(option: str, value: str) -> str:
+    """An option as it would be typed."""
+    typed = value if value.replace("_", "").isalnum() else f'"{value}"'
+    return f"{option}{typed}" if option.endswith("=") else f"{option} {typed}"
+
+
+def listed(names: Sequence[str]) -> str:
+    more = len(names) - _MOST_LISTED
+    return ", ".join(names[:_MOST_LISTED]) + (f" and {more} more" if more > 0 else "")
+
+
+def quoted(name: str) -> str:
+    """A name that Spark takes literally, dots and backticks included."""
+    return "`" + name.replace("`", "``") + "`"

@@ -1,0 +1,110 @@
+"""Which files a location means, and their format."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Literal
+from urllib.parse import unquote
+
+from pyspark.sql import DataFrame, DataFrameReader
+
+from mba_spark.errors import InputError
+from mba_spark.storage import Entry, Storage
+
+Format = Literal["text", "parquet", "orc", "json", "workbook"]
+
+_COMPRESSED = re.compile(r"\.(gz|bz2|zst|lz4|snappy|deflate)$")
+_FORMATS: dict[str, Format] = {
+    **dict.fromkeys(["csv", "tsv", "txt", "dat"], "text"),
+    **dict.fromkeys(["parquet", "pq"], "parquet"),
+    **dict.fromkeys(["json", "jsonl", "ndjson"], "json"),
+    **dict.fromkeys(["xlsx", "xlsm", "xlsb", "xls", "ods"], "workbook"),
+    "orc": "orc",
+}
+_FILES_CHECKED = 20
+
+
+@dataclass(frozen=True)
+class Files:
+    storage: Storage
+    place: str
+    pattern: str
+    format: Format
+    first: Entry
+    # The name=value folders between the location and its first file.
+    folders: dict[str, str]
+
+    def entries(self) -> Iterator[Entry]:
+        return _walk(self.storage, self.storage.glob(self.pattern))
+
+    def size(self) -> int:
+        return sum(self.storage.size(root.uri) for root in self.storage.glob(self.pattern))
+
+    def load(self, reader: DataFrameReader) -> DataFrame:
+        # Spark either reads name=value folders as columns or looks into plain subfolders, never both.
+        return reader.option("recursiveFileLookup", not self.folders).load(self.pattern)
+
+
+def locate(storage: Storage, location: str) -> Files:
+    pattern = re.sub(r"([*?\[\]{}\\])", r"\\\1", location) if storage.exists(location) else location
+    roots = list(storage.glob(pattern))
+    if not roots:
+        raise InputError(f"There is no file or folder at {location}. For a catalog table, write table:NAME.")
+    if roots[0].is_folder and storage.exists(f"{roots[0].uri}/_delta_log"):
+        raise InputError(
+            f"{location} is a Delta table, whose files hold deleted rows too. Read it as table:NAME."
+        )
+    some = list(islice(_walk(storage, roots), _FILES_CHECKED))
+    if not some:
+        raise InputError(
+            f"{location} is empty, or holds only empty files and names that begin with _ or a dot, "
+            "which Spark skips."
+        )
+    first = some[0]
+    formats = {_FORMATS.get(_extension(entry.name)): entry.name for entry in some}
+    formats.pop(None, None)
+    if len(formats) > 1:
+        raise InputError(
+            f"{location} holds files of several formats: {', '.join(formats.values())}.\n"
+            f'Choose some with a glob, such as "{location.rstrip("/")}/*.{_extension(first.name)}".'
+        )
+    root = next(root for root in roots if first.uri.startswith(root.uri))
+    place = first.name if len(roots) == 1 and not root.is_folder else location
+    format = _FORMATS.get(_extension(first.name)) or _format_by_content(storage, first)
+    return Files(storage, place, pattern, format, first, folder_values(first.uri.removeprefix(root.uri)))
+
+
+def folder_values(path: str) -> dict[str, str]:
+    pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
+    return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
+
+
+def is_compressed(name: str) -> bool:
+    return bool(_COMPRESSED.search(name))
+
+
+def _walk(storage: Storage, entries: Iterable[Entry]) -> Iterator[Entry]:
+    for entry in sorted(entries):
+        if entry.name.startswith((".", "_", "~$")) and "=" not in entry.name:
+            continue
+        if entry.is_folder:
+            yield from _walk(storage, storage.children(entry.uri))
+        elif entry.size:
+            yield entry
+
+
+def _extension(name: str) -> str:
+    return _COMPRESSED.sub("", name).rpartition(".")[2].lower()
+
+
+def _format_by_content(storage: Storage, entry: Entry) -> Format:
+    """Hive writes files with no extension."""
+    start = storage.read(entry.uri, 6)
+    if start.startswith((b"PK\3\4", b"\xfd7zXZ", b"7z\xbc\xaf")):
+        raise InputError(
+            f"{entry.name} is an archive that Spark cannot open. Unpack it, or compress it with gzip."
+        )
+    if start.startswith(b"PAR1"):
+        return "parquet"
+    return "orc" if start.startswith(b"ORC") and not start[3:].isalnum() else "text"

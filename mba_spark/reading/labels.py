@@ -1,0 +1,77 @@
+"""Values of any type as text."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.errors import InputError
+
+T = TypeVar("T")
+
+NO_TEXT = pa.scalar(None, pa.string())
+# What databases, R, pandas and spreadsheets write for a missing id.
+_NO_ID = ["NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "\\N"]
+MISSING = frozenset({"", "na", "nat", "nil", "-", "--", "?", "\u2013", "\u2014", *map(str.lower, _NO_ID)})
+
+
+def as_text(values: pa.Array) -> pa.Array:
+    """Whole numbers lose the ".0" that a float column gave them; all else stays as typed."""
+    if pa.types.is_floating(values.type):
+        whole = pc.and_(pc.equal(pc.floor(values), values), pc.less(pc.abs(values), 2.0**63))
+        integers = pc.if_else(whole, values, None).cast(pa.int64(), safe=False).cast(pa.string())
+        return pc.if_else(pc.is_nan(values), NO_TEXT, pc.coalesce(integers, values.cast(pa.string())))
+    text = values.cast(pa.string())
+    if pc.any(pc.ends_with(text, ".0")).as_py() or pa.types.is_decimal(values.type):
+        zeros = "0+" if pa.types.is_decimal(values.type) else "0"
+        return pc.replace_substring_regex(text, rf"^(\s*-?\d+)\.{zeros}$", r"\1")
+    return text
+
+
+def as_labels(values: pa.Array) -> pa.DictionaryArray:
+    """Dictionary-encoded text. Only the distinct values are converted."""
+    encoded = pc.dictionary_encode(values)
+    labels = pc.dictionary_encode(as_text(encoded.dictionary))
+    return pa.DictionaryArray.from_arrays(labels.indices.take(encoded.indices), labels.dictionary)
+
+
+def trimmed(values: pa.Array) -> pa.Array:
+    """Text without surrounding space, and null where blank."""
+    text = pc.utf8_trim_whitespace(as_text(values))
+    return pc.if_else(pc.equal(text, ""), NO_TEXT, text)
+
+
+def as_ids(values: pa.Array, *, alone: bool = True) -> pa.Array:
+    """Trimmed text in which "NULL" and its like are null. As part of a longer key, "NA" may be a region."""
+    text = trimmed(values)
+    return pc.if_else(pc.is_in(text, pa.array([*_NO_ID, "NA"] if alone else _NO_ID)), NO_TEXT, text)
+
+
+def as_mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def parse_distinct(
+    values: pa.Array, parse: Callable[[str], T], to: pa.DataType, *, where: str, excused: pa.Array | None
+) -> pa.Array:
+    """Parse each distinct value once. `parse` raises ValueError with the end of a sentence and a cure.
+
+    Missing markers are null, and so are faulty values in rows that are `excused`.
+    """
+    encoded = as_labels(values)
+    parsed: list[T | None] = []
+    faults: dict[int, str] = {}
+    for code, text in enumerate(map(str.strip, encoded.dictionary.to_pylist())):
+        try:
+            parsed.append(None if text.lower() in MISSING else parse(text))
+        except ValueError as error:
+            parsed.append(None)
+            faults[code] = f'{where} holds "{text[:60]}", which {error}'
+    if faults:
+        checked = encoded.indices if excused is None else encoded.indices.filter(pc.invert(excused))
+        faulty = checked.filter(pc.is_in(checked, pa.array(list(faults), checked.type)))
+        if len(faulty):
+            raise InputError(faults[faulty[0].as_py()])
+    return pa.array(parsed, to).take(encoded.indices)

@@ -1,0 +1,105 @@
+"""Raw tables as canonical lines. This runs on executors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.reading.labels import as_ids, as_labels, as_mask, trimmed
+from mba_spark.reading.layouts import Spread, split_cells, spread_lists, spread_matrix
+from mba_spark.reading.numbers import as_numbers
+from mba_spark.reading.options import Layout
+from mba_spark.reading.raw import CELLS, CHUNK_LINES, DROPPED, ROW, Wanted
+from mba_spark.reading.roles import Roles, option_for
+from mba_spark.reading.times import TimeReader
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Every decision about an input, so that all chunks are read alike."""
+
+    place: str
+    layout: Layout
+    roles: Roles
+    wanted: Wanted
+    kept: list[str]
+    # The decimal mark of each column of numbers, where one is known.
+    marks: dict[str, str | None]
+    time: TimeReader | None
+    list_separator: str
+
+    def lines(self, table: pa.Table) -> Iterator[pa.Table]:
+        rows = one_batch(table)
+        dropped = rows[DROPPED] if DROPPED in rows.schema.names else None
+        excused = None if dropped is None else dropped.is_valid()
+        keys, columns = self._keys(rows), self._row_columns(rows, excused)
+        if dropped is not None:
+            columns["dropped"] = dropped
+        if self.layout == "lines":
+            lines = pa.table({**keys, "item": as_labels(rows[self.roles["item"][0]]), **columns})
+        else:
+            spread = self._spread(rows, np.zeros(len(rows), bool) if excused is None else as_mask(excused))
+            lines = pa.table({**keys, **columns}).take(spread.row)
+            lines = lines.add_column(len(keys), "item", spread.item).append_column(
+                "empty", pa.array(spread.empty)
+            )
+            if "quantity" in self.roles:
+                lines = lines.append_column("quantity", spread.quantity)
+        for start in range(0, len(lines), CHUNK_LINES):
+            yield lines.slice(start, CHUNK_LINES)
+
+    def _keys(self, rows: pa.RecordBatch) -> dict[str, pa.Array]:
+        names = self.roles.get("basket", [ROW])
+        return {f"basket_{at}": _key(rows[name], alone=len(names) == 1) for at, name in enumerate(names)}
+
+    def _row_columns(self, rows: pa.RecordBatch, excused: pa.Array | None) -> dict[str, pa.Array]:
+        columns = self._measures(rows, excused) if self.layout == "lines" else {}
+        for role, read in (("customer", as_ids), ("store", trimmed), ("name", trimmed)):
+            if role in self.roles:
+                columns[role] = read(rows[self.roles[role][0]])
+        if self.time:
+            columns["time"], columns["day"] = self.time.read(rows, self.place, excused)
+        return columns | {f"kept_{at}": trimmed(rows[name]) for at, name in enumerate(self.kept)}
+
+    def _measures(self, rows: pa.RecordBatch, excused: pa.Array | None) -> dict[str, pa.Array]:
+        columns = {}
+        for role in ("quantity", "amount", "unit_price", "discount"):
+            for name in self.roles.get(role, []):
+                cure = f"Correct the value, or choose another column with {option_for(role)} (none turns it off)."
+                where = f'{self.place}: column "{name}"'
+                columns[role] = as_numbers(
+                    rows[name], self.marks.get(name), where=where, cure=cure, excused=excused
+                )
+        if (price := columns.pop("unit_price", None)) is not None:
+            columns["amount"] = (
+                pc.multiply(price, columns["quantity"].fill_null(1)) if "quantity" in columns else price
+            )
+        return columns
+
+    def _spread(self, rows: pa.RecordBatch, dropped: np.ndarray) -> Spread:
+        if self.layout == "matrix":
+            items = self.roles["item"]
+            return spread_matrix(rows, items, dropped, mark=self.marks.get(items[0]), place=self.place)
+        if self.wanted.cells_outside is not None:
+            return spread_lists(rows[CELLS], dropped, padded=True)
+        cells = rows[self.roles["item"][0]]
+        is_list = pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type)
+        return spread_lists(
+            cells if is_list else split_cells(cells, self.list_separator), dropped, padded=False
+        )
+
+
+def one_batch(table: pa.Table) -> pa.RecordBatch:
+    """Contiguous columns, with the one string type that the rest of the reader expects."""
+    arrays = [column.combine_chunks() for column in table.columns]
+    plain = [array.cast(pa.string()) if pa.types.is_large_string(array.type) else array for array in arrays]
+    return pa.record_batch(plain, table.column_names)
+
+
+def _key(values: pa.Array, *, alone: bool) -> pa.Array:
+    type = values.type
+    if pa.types.is_integer(type) or (pa.types.is_decimal(type) and type.scale == 0 and type.precision < 19):
+        return values.cast(pa.int64())
+    return as_ids(values, alone=alone)

@@ -1,0 +1,88 @@
+"""Numbers as tills and spreadsheets spell them."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.reading.labels import parse_distinct
+
+AMBIGUOUS = "ambiguous"
+
+_PARTS = re.compile(r"(\D*?)((?:\d[\d.,' ]*)?\d[.,]?|[.,]\d+)(e[-+]?\d+)?(\D*)")
+_UNITS = re.compile(
+    r"\b(usd|eur|gbp|chf|cad|aud|nzd|jpy|cny|inr|sek|nok|dkk|pln|czk|huf|brl|mxn|zar|kr|zł|kč|rs|pcs?|ea|x)\b\.?"
+    r"|\b(us|r|a|c|nz|hk|s)\$|\s"
+)
+_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
+_SPELLINGS = {
+    mark: re.compile(rf"(\d*|[1-9]\d{{0,2}}(?:[{other}' ]\d{{2,3}})*[{other}' ]\d{{3}})(?:[{mark}](\d*))?")
+    for mark, other in (".,", ",.")
+}
+
+
+@lru_cache(maxsize=1 << 16)
+def readings(text: str) -> dict[str, float]:
+    """The value under each decimal mark that can explain the text: none, one or both."""
+    plain = unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-").replace("\u2019", "'")
+    if not (parts := _PARTS.fullmatch(plain)):
+        return {}
+    before, digits, exponent, after = parts.groups("")
+    around = _UNITS.sub("", f"{before} {after}")
+    sign = _SIGNS.get("".join(char for char in around if unicodedata.category(char) != "Sc"))
+    found = {}
+    for mark, spelling in _SPELLINGS.items():
+        if sign and (match := spelling.fullmatch(digits)):
+            whole = re.sub(r"\D", "", match[1])
+            found[mark] = sign * float(f"0{whole}.{match[2] or 0}{exponent}")
+    return found
+
+
+def decimal_evidence(texts: Iterable[str | None]) -> set[str]:
+    """The decimal marks that these values prove, and AMBIGUOUS if one of them depends on the mark."""
+    evidence: set[str] = set()
+    for text in set(texts):
+        found = readings(text.strip()) if text else {}
+        if len(found) == 1:
+            evidence.update(found)
+        elif len(set(found.values())) == 2:
+            evidence.add(AMBIGUOUS)
+    return evidence
+
+
+def proven_mark(evidence: set[str]) -> str | None:
+    marks = evidence - {AMBIGUOUS}
+    return marks.pop() if len(marks) == 1 else None
+
+
+def parse_number(text: str, mark: str | None, *, cure: str) -> float:
+    found = readings(text)
+    if mark in found:
+        return found[mark]
+    values = set(found.values())
+    if len(values) == 1:
+        return values.pop()
+    if values:
+        raise ValueError(
+            f"may be {min(values, key=abs):g} or {max(values, key=abs):g}.\n"
+            "Name the decimal mark: --set input.decimal=. or --set input.decimal=,"
+        )
+    raise ValueError(f"is not a number.\n{cure}")
+
+
+def as_numbers(
+    values: pa.Array, mark: str | None, *, where: str, cure: str, excused: pa.Array | None
+) -> pa.Array:
+    """Finite doubles or null. With no `mark` known, the other values of this chunk may prove one."""
+    if not pa.types.is_string(values.type):
+        numbers = values.cast(pa.float64(), safe=False)
+        if not pc.any(pc.is_inf(numbers)).as_py():
+            return pc.if_else(pc.is_nan(numbers), None, numbers)
+        mark = "."
+    mark = mark or proven_mark(decimal_evidence(values.unique().to_pylist()))
+    return parse_distinct(
+        values, lambda text: parse_number(text, mark, cure=cure), pa.float64(), where=where, excused=excused
+    )

@@ -1,0 +1,156 @@
+"""Delimited files, read by executors.
+
+Spark's CSV reader misreads real exports in silence, so Spark only carries the bytes: its text source
+brings splitting, decompression, file systems and partition pruning. The parsing is ours.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, groupby, islice, pairwise
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from mba_spark.blocks import Blocks
+from mba_spark.reading.cells import CellInput, file_tables, header_like, numbered
+from mba_spark.reading.delimited import (
+    DELIMITERS,
+    HEAD_BYTES,
+    Head,
+    decoded,
+    is_wide,
+    parse_rows,
+    read_head,
+    without_hint,
+)
+from mba_spark.reading.files import Files, folder_values, is_compressed
+from mba_spark.reading.options import ReadOptions
+from mba_spark.reading.raw import Wanted, gathered
+from mba_spark.reading.rows import Header
+from mba_spark.reading.window import dated_folders, with_folder_date
+from mba_spark.storage import Entry
+
+# With more files than this there is work enough for every core without splitting any.
+_MOST_SPLIT_FILES = 64
+_USUAL_COMPRESSION = 5
+
+
+@dataclass(frozen=True)
+class Parser:
+    """What an executor needs to turn a part of any file into tables."""
+
+    options: ReadOptions
+    delimiter: str
+    first: Header
+    # Headers of the files that may be split, by `_file_key`.
+    headers: dict[str, Header]
+
+    def tables(
+        self, chunks: Iterable[bytes], wanted: Wanted, path: str, start: int = 0
+    ) -> Iterator[pa.Table]:
+        place = path.rpartition("/")[2]
+        texts = decoded(chunks, self.options.encoding, place)
+        return file_tables(
+            parse_rows(chain([without_hint(next(texts))], texts), self.delimiter, place),
+            wanted,
+            self.options,
+            place=place,
+            first=self.first,
+            folders=dated_folders(folder_values(path)),
+            header=self.headers[_file_key(path)] if start else None,
+        )
+
+    def partition_tables(self, batches: Iterator[pa.RecordBatch], wanted: Wanted) -> Iterator[pa.Table]:
+        if (first := next(batches, None)) is None:
+            return
+        ending = b"" if is_wide(self.options.encoding) else b"\n"
+        tables = (
+            table
+            for (path, start), runs in groupby(_runs(chain([first], batches)), key=_part)
+            for table in self.tables(
+                (_joined(run, ending) for run in gathered(runs)), wanted, unquote(path), start
+            )
+        )
+        yield from numbered(tables, first["task"][0].as_py() << 40) if wanted.numbered else tables
+
+
+class TextInput(CellInput):
+    def __init__(self, spark: SparkSession, files: Files, options: ReadOptions) -> None:
+        self._spark, self._files = spark, files
+        self._wide = is_wide(options.encoding)
+        self._head = read_head(files.storage.read(files.first.uri, HEAD_BYTES), options, files.first.name)
+        super().__init__(files.place, self._head.rows, options, dated_folders(files.folders))
+        delimiter = self._head.delimiter
+        self.form = f"{DELIMITERS.get(delimiter, repr(delimiter))} separated"
+        self.form += "" if self.has_header else ", no header"
+
+    def tables(self, wanted: Wanted, only: Column | None = None) -> Blocks[pa.Table]:
+        parser = Parser(self.options, self._head.delimiter, self.header, self._plan_splits())
+        lines = self._load("text", only).select(
+            F.col("value").cast("binary").alias("line"),
+            F.col("_metadata.file_path").alias("path"),
+            F.col("_metadata.file_block_start").alias("start"),
+            F.spark_partition_id().alias("task"),
+        )
+        return Blocks.of(lines).pipe(lambda batches: parser.partition_tables(batches, wanted))
+
+    def estimate_rows(self, only: Column | None) -> int:
+        if only is None:
+            size = self._files.size()
+        else:
+            size = sum(row["length"] for row in self._load("binaryFile", only).select("length").collect())
+        expansion = _USUAL_COMPRESSION if is_compressed(self._files.first.name) else 1
+        return round(size * expansion / self._head.bytes_per_row)
+
+    def _load(self, format: str, only: Column | None) -> DataFrame:
+        frame = self._files.load(self._spark.read.format(format).option("wholetext", self._wide))
+        return frame if only is None else with_folder_date(frame, list(self._files.folders)).where(only)
+
+    def _plan_splits(self) -> dict[str, Header]:
+        """The header of each file, for tasks that begin in its middle; or else forbid splitting."""
+        entries = list(islice(self._files.entries(), _MOST_SPLIT_FILES + 1))
+        if len(entries) <= _MOST_SPLIT_FILES and not self.options.multiline:
+            heads = {entry: self._head_of(entry) for entry in entries}
+            if not any(head.multiline for head in heads.values()):
+                return {
+                    _file_key(entry.uri): header_like(self.header, head.rows, self.options, entry.name)
+                    for entry, head in heads.items()
+                }
+        # Spark has no option for this. It makes no split smaller than the cost of opening a file.
+        for setting in ("maxPartitionBytes", "openCostInBytes"):
+            self._spark.conf.set(f"spark.sql.files.{setting}", str(1 << 40))
+        return {}
+
+    def _head_of(self, entry: Entry) -> Head:
+        if entry == self._files.first:
+            return self._head
+        start = self._files.storage.read(entry.uri, HEAD_BYTES)
+        return read_head(start, self.options, entry.name, self._head.delimiter)
+
+
+def _file_key(path: str) -> str:
+    """Spark and Hadoop write the same file with different numbers of slashes."""
+    return re.sub(r"^\w+:/*", "", path)
+
+
+def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Batches cut where one part of a file ends and another begins."""
+    for batch in batches:
+        path, start = batch["path"], batch["start"]
+        changes = pc.or_(pc.not_equal(path[1:], path[:-1]), pc.not_equal(start[1:], start[:-1]))
+        cuts = [0, *(np.flatnonzero(changes.to_numpy(zero_copy_only=False)) + 1), len(batch)]
+        yield from (batch[begin:end] for begin, end in pairwise(cuts) if end > begin)
+
+
+def _part(run: pa.RecordBatch) -> tuple[str, int]:
+    return run["path"][0].as_py(), run["start"][0].as_py()
+
+
+def _joined(runs: list[pa.RecordBatch], ending: bytes) -> bytes:
+    lines = pa.concat_arrays([run["line"].cast(pa.binary()) for run in runs])
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), ending)[0].as_py() + ending

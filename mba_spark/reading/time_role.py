@@ -1,0 +1,148 @@
+"""Which column is the time, and how its dates are to be read."""
+
+import re
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+from zoneinfo import ZoneInfo
+
+from mba_spark.errors import ConfigError, InputError
+from mba_spark.reading.dates import DAY, has_short_year, order_evidence, parse_clock, parse_moment
+from mba_spark.reading.headers import fits
+from mba_spark.reading.labels import MISSING
+from mba_spark.reading.numbers import AMBIGUOUS
+from mba_spark.reading.options import ReadOptions
+from mba_spark.reading.raw import Raw, survey
+from mba_spark.reading.roles import Roles, several_note
+from mba_spark.reading.times import ORDER_CURE, TimeReader
+from mba_spark.reading.window import date_partition
+
+Content = Literal["moment", "date", "clock", "other"]
+
+
+class TimeChoice(NamedTuple):
+    reader: TimeReader | None = None
+    # The columns that hold times, even where they cannot be read.
+    columns: tuple[str, ...] = ()
+    problem: str | None = None
+
+
+def time_candidates(raw: Raw, given: Roles) -> list[str]:
+    """The columns whose values `choose_time` will look at."""
+    taken = {name for role in ("item", "ignore") for name in given.get(role, [])}
+    named = [name for tier in fits("time", list(raw.kinds)) for name in tier if name not in taken]
+    if given.get("time") == []:
+        return []
+    candidates = dict.fromkeys([*given.get("time", []), *named])
+    return [name for name in candidates if name not in raw.partitions or name in given.get("time", [])]
+
+
+def choose_time(raw: Raw, options: ReadOptions, given: Roles, notes: list[str]) -> TimeChoice:
+    if given.get("time") == []:
+        return TimeChoice()
+    contents = {name: _content(raw, name) for name in time_candidates(raw, given)}
+    holding = {
+        kind: [name for name in contents if contents[name] == kind] for kind in ("moment", "date", "clock")
+    }
+    found = given.get("time") or holding["moment"] or holding["date"]
+    if len(found) > 1:
+        notes.append(several_note("time", found))
+    if len(found) != 1:
+        partition = date_partition(raw, options)
+        if partition is None or _content(raw, partition) not in ("moment", "date"):
+            if contents and not found and options.layout == "lines":
+                notes.append(f"No time was taken: {', '.join(contents)} holds no dates that can be read.")
+            return TimeChoice(columns=tuple(found))
+        found, contents[partition] = [partition], _content(raw, partition)
+    column = found[0]
+    clocks = given.get("clock", holding["clock"] if contents[column] == "date" else [])
+    clock = clocks[0] if len(clocks) == 1 else None
+    columns = (*holding["moment"], *holding["date"], column, *clocks)
+    values = [] if raw.kinds[column] == "date" else raw.sample([column])[column]
+    _check_zones(column, values, options)
+    order, problem = _date_order(raw, column, values, options)
+    if problem:
+        return TimeChoice(None, columns, problem)
+    if not options.date_order and any(map(has_short_year, values)):
+        notes.append(
+            f"{column} was read with the year last. If it is first, use --set input.date_order=year-first."
+        )
+    has_clock = clock is not None or contents[column] != "date"
+    return TimeChoice(TimeReader(column, clock, order, has_clock, options), columns)
+
+
+def _content(raw: Raw, name: str) -> Content:
+    if raw.kinds[name] == "date":
+        return "date"
+    values = {value for value in raw.sample([name])[name] if value.lower() not in MISSING}
+    moments = [
+        _tried(lambda text: parse_moment(text, "day-first").seconds, value)
+        or _tried(lambda text: parse_moment(text, "month-first").seconds, value)
+        for value in values
+    ]
+    # A few faulty values make a faulty time column, which is refused; they do not make it something else.
+    if 2 * sum(map(bool, moments)) > len(values):
+        return "moment" if any(moment % DAY for moment in moments if moment) else "date"
+    if raw.kinds[name] in ("timestamp", "instant"):
+        return "moment"
+    # Small whole numbers may be hours or days as well as 00:09.
+    clocks = [value for value in values if len(value) > 2 and _tried(parse_clock, value) is not None]
+    return "clock" if 2 * len(clocks) > len(values) and "time" in name.lower() else "other"
+
+
+def _tried(parse: Callable[[str], int], text: str) -> int | None:
+    try:
+        return parse(text)
+    except ValueError:
+        return None
+
+
+def _date_order(
+    raw: Raw, column: str, values: list[str], options: ReadOptions
+) -> tuple[str | None, str | None]:
+    """The order of day and month, or else why it is unknown."""
+    if options.date_order or raw.kinds[column] != "text":
+        return options.date_order, None
+    evidence = order_evidence(values)
+    # A sample of 01/01/2024 alone proves nothing, though it is not ambiguous itself.
+    if evidence <= {AMBIGUOUS} and any(
+        re.match(r"\D*\d\d?[-/. ]+\d\d?[-/. ]+\d", value[:12]) for value in values
+    ):
+        evidence = survey(raw, column, order_evidence)
+    orders = evidence - {AMBIGUOUS}
+    where = f'{raw.place}: column "{column}"'
+    if len(orders) > 1:
+        raise InputError(
+            f"{where} has some dates with the day first and some with the month first.\n"
+            "Export them in one spelling, or do without them: --time-col none."
+        )
+    if evidence == {AMBIGUOUS}:
+        example = next((f', such as "{value}",' for value in values if order_evidence([value])), "")
+        return (
+            None,
+            f"{where} has dates{example} that all fit both day first and month first.\nUse {ORDER_CURE}.",
+        )
+    return next(iter(orders), None), None
+
+
+def _check_zones(column: str, values: list[str], options: ReadOptions) -> None:
+    for setting in ("stored_zone", "shop_zone"):
+        if zone := getattr(options, setting):
+            try:
+                ZoneInfo(zone)
+            except (KeyError, ValueError, OSError):
+                raise ConfigError(
+                    f'input.{setting} is "{zone}", which is no time zone such as Europe/London.'
+                ) from None
+    if options.stored_zone and not options.shop_zone:
+        raise ConfigError(
+            "input.stored_zone needs the zone to convert to: --set input.shop_zone=Europe/London, say."
+        )
+    if (
+        options.shop_zone
+        and not options.stored_zone
+        and any(re.fullmatch(r"\d{18,19}", value) for value in values)
+    ):
+        raise ConfigError(
+            f'Column "{column}" holds nanoseconds, and Spark does not pass on their zone.\n'
+            "Name it, as in --set input.stored_zone=UTC."
+        )

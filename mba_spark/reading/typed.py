@@ -1,0 +1,135 @@
+"""Inputs whose columns have types: DataFrames, catalog tables, Parquet, ORC and JSON lines."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from mba_spark.blocks import Blocks
+from mba_spark.errors import InputError
+from mba_spark.reading.columns import quoted
+from mba_spark.reading.condition import exclusion
+from mba_spark.reading.files import Files
+from mba_spark.reading.raw import CELLS, DROPPED, ROW, SAMPLE_ROWS, Kind, Wanted, gathered
+from mba_spark.reading.window import dated_partitions, with_folder_date
+
+# Below this size, counting rows would take longer than a wrong estimate could cost.
+_COUNTED_FROM_BYTES = 64 << 20
+_BYTES_PER_ROW = {"parquet": 5, "orc": 5, "json": 80}
+_FORMS = {"parquet": "Parquet", "orc": "ORC", "json": "JSON"}
+
+
+class TypedInput:
+    has_header = True
+
+    def __init__(self, frame: DataFrame, place: str, form: str, partitions: Sequence[str] = ()) -> None:
+        self.frame = with_folder_date(frame, partitions)
+        self.place, self.form = place, form
+        self.partitions = dated_partitions(partitions)
+        self.kinds = {field.name: _kind(field.dataType) for field in self.frame.schema}
+        self._samples: dict[str, list[str]] = {}
+
+    def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
+        if any(name not in self._samples for name in names):
+            rows = self.frame.select(*map(self._as_text, names)).take(SAMPLE_ROWS)
+            self._samples |= {
+                name: [(row[at] or "").strip() for row in rows] for at, name in enumerate(names)
+            }
+        return {name: self._samples[name] for name in names}
+
+    def tables(
+        self, wanted: Wanted, only: Column | None = None, where: str | None = None
+    ) -> Blocks[pa.Table]:
+        frame = self.frame if only is None else self.frame.where(only)
+        columns = {name: F.col(quoted(name)) for name in wanted.names}
+        if wanted.numbered:
+            columns[ROW] = F.monotonically_increasing_id()
+        if wanted.cells_outside is not None:
+            cells = [name for name in self.kinds if name not in wanted.cells_outside]
+            columns[CELLS] = F.array(*(F.col(quoted(name)).cast("string") for name in cells))
+        if where:
+            columns[DROPPED] = exclusion(frame, where, list(self.kinds))
+        return as_tables(frame, columns)
+
+    def estimate_rows(self, only: Column | None) -> int:
+        return 0
+
+    def _as_text(self, name: str) -> Column:
+        column = F.col(quoted(name))
+        # As text, an instant would depend on the session's zone.
+        return (column.cast("long") if self.kinds[name] == "instant" else column).cast("string")
+
+
+class StoredInput(TypedInput):
+    """Files or a catalog table, whose rows are cheap to count."""
+
+    rows_by_size: int | None = None
+
+    def estimate_rows(self, only: Column | None) -> int:
+        if self.rows_by_size is not None:
+            return self.rows_by_size
+        return (self.frame if only is None else self.frame.where(only)).count()
+
+
+def as_tables(frame: DataFrame, columns: dict[str, Column]) -> Blocks[pa.Table]:
+    """These columns in large chunks. They travel under plain names, as `mapInArrow` trips over odd ones."""
+    names = list(columns)
+    selected = frame.select(*(column.alias(f"c{at}") for at, column in enumerate(columns.values())))
+    return (
+        Blocks.of(selected).pipe(gathered).map(lambda run: pa.Table.from_batches(run).rename_columns(names))
+    )
+
+
+def open_table(spark: SparkSession, name: str) -> StoredInput:
+    with _refusing(f"The catalog table {name} cannot be read", "Check its name and the catalog's settings."):
+        frame = spark.table(name)
+        partitions = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
+        return StoredInput(frame, name, "catalog table", partitions)
+
+
+def open_files(spark: SparkSession, files: Files) -> StoredInput:
+    form = _FORMS[files.format]
+    reader = spark.read.format(files.format)
+    cure = "Check that every file is whole and in that format."
+    if files.format == "json":
+        is_array = files.storage.read(files.first.uri, 100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
+        reader = reader.options(mode="FAILFAST", multiLine=is_array)
+        cure = "It must be UTF-8, with one whole object on each line or one array of objects."
+    with _refusing(f"{files.place} cannot be read as {form}", cure):
+        stored = StoredInput(files.load(reader), files.place, form, list(files.folders))
+    size = files.size()
+    if size < _COUNTED_FROM_BYTES or files.format == "json":
+        stored.rows_by_size = size // _BYTES_PER_ROW[files.format]
+    return stored
+
+
+@contextmanager
+def _refusing(problem: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        causes = [line for line in str(error).splitlines() if line.startswith("Caused by: ")]
+        cause = causes[-1].split(": ", 2)[-1] if causes else str(error).strip().splitlines()[0]
+        raise InputError(f"{problem}: {cause[:300]}\n{cure}") from None
+
+
+def _kind(type: T.DataType) -> Kind:
+    if isinstance(type, T.ArrayType):
+        return "nested" if _kind(type.elementType) in ("list", "nested") else "list"
+    if isinstance(type, T.StructType | T.MapType):
+        return "nested"
+    if isinstance(type, T.IntegralType) or (
+        isinstance(type, T.DecimalType) and type.scale == 0 and type.precision < 19
+    ):
+        return "integer"
+    if isinstance(type, T.NumericType):
+        return "number"
+    name = type.simpleString()
+    if name.startswith("timestamp"):
+        return "timestamp" if "ntz" in name else "instant"
+    return "date" if name == "date" else "boolean" if name == "boolean" else "text"

@@ -1,0 +1,102 @@
+"""Filters that let Spark skip the days outside a window. The exact cut is made later, on the trading day."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date, timedelta
+from functools import reduce
+from itertools import takewhile
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from mba_spark.reading.columns import find_column, name_key, quoted, require_column
+from mba_spark.reading.headers import DATE_PARTITIONS
+from mba_spark.reading.options import ReadOptions
+from mba_spark.reading.raw import Raw
+
+# The column that year, month and day partitions make together.
+FOLDER_DATE = "year-month-day"
+
+_YEAR_FIRST = r"^(\d{4})[-/_.]?(0[1-9]|1[0-2])[-/_.]?(\d\d)(\D|$)"
+
+
+def calendar_partitions(partitions: Iterable[str]) -> list[str]:
+    """Year, month and day, for as far as the input is partitioned by them."""
+    found = (find_column(partitions, unit) for unit in ("year", "month", "day"))
+    return [name for name in takewhile(bool, found) if name]
+
+
+def dated_partitions(partitions: Sequence[str]) -> list[str]:
+    return [*partitions, FOLDER_DATE] if len(calendar_partitions(partitions)) == 3 else list(partitions)
+
+
+def dated_folders(folders: Mapping[str, str]) -> dict[str, str]:
+    units = calendar_partitions(folders)
+    return (
+        {**folders, FOLDER_DATE: "-".join(folders[unit] for unit in units)}
+        if len(units) == 3
+        else {**folders}
+    )
+
+
+def with_folder_date(frame: DataFrame, partitions: Sequence[str]) -> DataFrame:
+    units = calendar_partitions(partitions)
+    return frame.withColumn(FOLDER_DATE, F.concat_ws("-", *map(quoted, units))) if len(units) == 3 else frame
+
+
+def date_partition(raw: Raw, options: ReadOptions) -> str | None:
+    """The one column that says which day a partition holds."""
+    if options.partition_col == "none":
+        return None
+    if options.partition_col:
+        return require_column(
+            raw.partitions,
+            options.partition_col,
+            place=f"The partitioning of {raw.place}",
+            option="--set input.partition_col=",
+        )
+    if FOLDER_DATE in raw.partitions:
+        return FOLDER_DATE
+    named = [name for name in raw.partitions if name_key(name) in DATE_PARTITIONS]
+    return named[0] if len(named) == 1 else None
+
+
+def window_filter(raw: Raw, options: ReadOptions, time: str, days: tuple[date, date]) -> Column | None:
+    """A condition that every row of these trading days passes."""
+    partition = date_partition(raw, options)
+    first, last = days
+    if time != partition and raw.kinds[time] != "date":
+        first -= timedelta(days=bool(options.shop_zone))
+        last += timedelta(days=bool(options.shop_zone) + bool(options.day_starts_at))
+    filters = []
+    if partition not in (None, FOLDER_DATE):
+        filters.append(_dated_within(raw, partition, first, last))
+    elif options.partition_col != "none" and (units := calendar_partitions(raw.partitions)):
+        filters.append(_calendar_within(units, first, last))
+    if time != partition and raw.kinds[time] in ("date", "timestamp", "instant"):
+        # Lines with no time pass, so that the audit counts them.
+        filters.append(_dated_within(raw, time, first, last) | F.col(quoted(time)).isNull())
+    return reduce(Column.__and__, filters) if filters else None
+
+
+def _dated_within(raw: Raw, name: str, first: date, last: date) -> Column:
+    column, kind = F.col(quoted(name)), raw.kinds[name]
+    if kind == "date":
+        return column.between(F.expr(f"DATE'{first}'"), F.expr(f"DATE'{last}'"))
+    if kind in ("timestamp", "instant"):
+        literal = "TIMESTAMP_NTZ'{} 00:00:00'" if kind == "timestamp" else "TIMESTAMP_LTZ'{} 00:00:00Z'"
+        return (column >= F.expr(literal.format(first))) & (
+            column < F.expr(literal.format(last + timedelta(days=1)))
+        )
+    # A partition that is spelled in another way is read.
+    text = column.cast("string")
+    digits = F.regexp_replace(text, r"\D", "").substr(1, 8)
+    return ~text.rlike(_YEAR_FIRST) | digits.between(f"{first:%Y%m%d}", f"{last:%Y%m%d}") | column.isNull()
+
+
+def _calendar_within(units: list[str], first: date, last: date) -> Column:
+    weights = (10_000, 100, 1)[: len(units)]
+    stamp = " + ".join(
+        f"try_cast({quoted(unit)} AS INT) * {weight}" for unit, weight in zip(units, weights, strict=True)
+    )
+    low, high = (int(f"{day:%Y%m%d}") // weights[-1] * weights[-1] for day in (first, last))
+    return F.expr(f"coalesce({stamp} BETWEEN {low} AND {high} OR {stamp} < 19000000, true)")
