@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import find_column, listed
+from mba_spark.reading.header import Header, Row, filled, find_header
 from mba_spark.reading.options import ReadOptions
-from mba_spark.reading.raw import DROPPED, ROW, Kind, Wanted
-from mba_spark.reading.rows import ROWS, Header, Row, filled, find_header, to_table
+from mba_spark.reading.raw import DROPPED, ROW, Kind, Wanted, sample_rows
+from mba_spark.reading.rows import ROWS, to_table
 
 
 class CellInput:
@@ -22,21 +23,31 @@ class CellInput:
         self.place = place
         self.options = options
         self.header = find_header(head, options, place)
-        self.partitions = [name for name in folders if find_column(self.header.names, name) is None]
+        # A column may be in the folders' names as well as in the files, where its values are then taken from.
+        own = {name.lower(): name for name in self.header.names}
+        self.partitions = [own.get(name.lower(), name) for name in folders]
         self.kinds: dict[str, Kind] = dict.fromkeys([*self.header.names, *self.partitions], "text")
         self._folders = folders
-        self.has_header = bool(self.header.cells)
-        rows = pa.array(head[self.header.first_row :], ROWS)
+        body = head[self.header.first_row :]
+        # Whether some rows run on beyond the header's last column.
+        self.overflows = any(filled(row[len(self.header.names) :]) for row in body)
         # Read as ragged rows, so that a file in another layout can be told which one fits.
         everything = Wanted(self.header.names, cells_outside=())
+        rows = pa.array(body[: sample_rows(len(self.kinds))], ROWS)
         table = to_table(rows, self.header, everything, options.layout, place)
         self._sample = table.filter(table[DROPPED].is_null())
 
+    @property
+    def header_remark(self) -> str:
+        if self.header.cells:
+            return ""
+        return ", no header, a title skipped" if self.header.first_row else ", no header"
+
     def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
         return {
-            name: [self._folders[name]] * len(self._sample)
-            if name in self.partitions
-            else [(cell or "").strip() for cell in self._sample[name].to_pylist()]
+            name: [(cell or "").strip() for cell in self._sample[name].to_pylist()]
+            if name in self.header.names
+            else [self._folders[name]] * len(self._sample)
             for name in names
         }
 
@@ -52,10 +63,13 @@ def file_tables(
     header: Header | None = None,
 ) -> Iterator[pa.Table]:
     """The tables of one file. `header` is given for a part that begins in the middle of the file."""
+
+    def in_file(names: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(name for name in names if name in first.names)
+
     constants = {name: folders.get(name) or None for name in wanted.names if name not in first.names}
-    own = replace(wanted, names=tuple(name for name in wanted.names if name not in constants))
-    if wanted.cells_outside:
-        own = replace(own, cells_outside=tuple(name for name in wanted.cells_outside if name in first.names))
+    outside = wanted.cells_outside and in_file(wanted.cells_outside)
+    own = replace(wanted, names=in_file(wanted.names), cells_outside=outside)
     for rows in chunks:
         if header is None:
             head = rows[:1000].to_pylist()
@@ -73,7 +87,7 @@ def file_tables(
 def header_like(first: Header, head: list[Row], options: ReadOptions, place: str) -> Header:
     """The header of any file, given that of the first."""
     if not first.cells:
-        return first
+        return replace(first, first_row=find_header(head, replace(options, header=False), place).first_row)
     header = find_header(head, replace(options, header=True), place, first.cells)
     extra = [name for name in header.names if find_column(first.names, name) is None]
     if extra and options.layout == "matrix":

@@ -136,7 +136,7 @@ def _counted_moment(text: str) -> Moment:
     count = int(re.split("[.,]", text)[0])
     for per_second in (1, 10**3, 10**6, 10**9):
         if 3 * 10**8 <= count // per_second < 5 * 10**9:
-            # Nanoseconds are how Spark 3.5 hands over a pandas timestamp, which states no zone.
+            # Nanoseconds are how Spark hands over a pandas timestamp, which states no zone.
             return Moment(count // per_second, None if per_second == 10**9 else 0)
     raise ValueError(text)
 

@@ -10,13 +10,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.reading.header import HEADER_SEARCH, Row, filled, header_score, named_columns
+from mba_spark.reading.labels import as_mask
 from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import SAMPLE_ROWS
-from mba_spark.reading.rows import HEADER_SEARCH, ROWS, Row, filled, header_score, named_columns
+from mba_spark.reading.rows import ROWS
 
 HEAD_BYTES = 256 << 10
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
@@ -40,15 +43,19 @@ class Head:
 
 def is_wide(encoding: str) -> bool:
     """Whether a newline is more than its one ASCII byte, so that the bytes cannot be cut into lines."""
+    return b"\n\n".decode(encoding, "replace") != "\n\n"
+
+
+def _decoder(encoding: str) -> codecs.IncrementalDecoder:
     try:
-        return b"\n\n".decode(encoding, "replace") != "\n\n"
+        return codecs.getincrementaldecoder(encoding)()
     except LookupError:
         raise ConfigError(f'"{encoding}" is not an encoding. Try --encoding cp1252 or utf-16.') from None
 
 
 def decoded(chunks: Iterable[bytes], encoding: str, place: str, *, complete: bool = True) -> Iterator[str]:
     """Text with plain newlines and no byte-order marks."""
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+    decoder = io.IncrementalNewlineDecoder(_decoder(encoding), translate=True)
     try:
         for chunk in chunks:
             yield decoder.decode(chunk).replace("\ufeff", "")
@@ -107,9 +114,29 @@ def _parse(text: str, delimiter: str, place: str) -> tuple[pa.ListArray, str]:
     """The rows of whole lines, and the text of a last row whose quote is still open."""
     if not text:
         return pa.array([], ROWS), ""
+    lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
     if '"' not in text and delimiter != " ":
-        lines = pc.split_pattern(pa.array([text.removesuffix("\n")]), "\n").flatten()
         return pc.split_pattern(lines, delimiter), ""
+    # Arrow splits the plain lines, ten times faster than the CSV parser, which gets the others.
+    hard = ~as_mask(pc.match_substring_regex(lines, _plain_line(delimiter)))
+    plain_rows = pc.split_pattern(pc.replace_substring(lines, '"', ""), delimiter)
+    with suppress(InputError):
+        hard_rows, rest = _parse_quoted("\n".join(lines.filter(hard).to_pylist()), delimiter, place)
+        if len(hard_rows) == hard.sum() and not rest:
+            source = np.where(hard, len(lines) + np.cumsum(hard) - 1, np.arange(len(lines)))
+            return pa.concat_arrays([plain_rows, hard_rows]).take(source), ""
+    # Some row spans lines, so the lines cannot be taken apart.
+    return _parse_quoted(text, delimiter, place)
+
+
+def _plain_line(delimiter: str) -> str:
+    """A pattern for lines whose quotes, if any, only wrap whole cells that hold no delimiter."""
+    mark = f"\\x{{{ord(delimiter):x}}}"
+    cell = f'("[^"{mark}]*"|[^"{mark}]{"+" if delimiter == " " else "*"})'
+    return f"^({cell}{mark})*{cell}?$"
+
+
+def _parse_quoted(text: str, delimiter: str, place: str) -> tuple[pa.ListArray, str]:
     lines = io.StringIO(text).readlines()
     csv.field_size_limit(_LONGEST_CELL)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -121,9 +148,9 @@ def _parse(text: str, delimiter: str, place: str) -> tuple[pa.ListArray, str]:
     except csv.Error as error:
         if "unexpected end" not in str(error):
             raise InputError(
-                f"{place} has a stray or unclosed quote, in the row that begins: {lines[done][:80].strip()}\n"
-                'Inside a quoted cell, write a quote as "". Check --delimiter too; if cells hold line breaks, '
-                "use --set input.multiline=true."
+                f"{place} has a stray or unclosed quote in: {lines[done][:80].strip()}\n"
+                'Inside a quoted cell, write a quote as "". Check --delimiter too. '
+                "If cells hold line breaks, use --set input.multiline=true."
             ) from None
     return pa.array(rows, ROWS), "".join(lines[done:])
 
@@ -153,11 +180,13 @@ def _likely_delimiter(text: str, options: ReadOptions) -> str:
 
     merits = {delimiter: merit(delimiter) for delimiter in DELIMITERS}
     best = max(list(DELIMITERS)[:-1], key=merits.__getitem__)
-    if merits[best] > (0, 0 if options.layout == "baskets" else 0.2):
-        return best
-    if merits[" "][1] > max(merits[best][1], 0.2) and not _is_quoted_lists(text):
+    (score, share), (spaced_score, spaced_share) = merits[best], merits[" "]
+    # Labels hold spaces too, so a space needs a known header or no rival.
+    is_rival = score or share > (0 if options.layout == "baskets" else 0.2)
+    spaced = spaced_score > score or not (is_rival or _is_quoted_lists(text))
+    if spaced and spaced_share > max(share, 0.2 if spaced_score or options.layout == "baskets" else 0.95):
         return " "
-    return best if merits[best][1] else ","
+    return best if share else ","
 
 
 def _is_quoted_lists(text: str) -> bool:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 from urllib.parse import unquote
 
+from py4j.protocol import Py4JJavaError
+from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader
 
 from mba_spark.errors import InputError
@@ -73,6 +76,17 @@ def locate(storage: Storage, location: str) -> Files:
     place = first.name if len(roots) == 1 and not root.is_folder else location
     format = _FORMATS.get(_extension(first.name)) or _format_by_content(storage, first)
     return Files(storage, place, pattern, format, first, folder_values(first.uri.removeprefix(root.uri)))
+
+
+@contextmanager
+def refusing(problem: str, cure: str) -> Iterator[None]:
+    """Tell a failure of Spark or Hadoop to open the input by its root cause."""
+    try:
+        yield
+    except (PySparkException, Py4JJavaError) as error:
+        lines = str(error).strip().splitlines()
+        causes = [line.split(": ", 2)[-1] for line in lines if line.startswith((": ", "Caused by: "))]
+        raise InputError(f"{problem}: {(causes or lines[:1])[-1][:300]}\n{cure}") from None
 
 
 def folder_values(path: str) -> dict[str, str]:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from mba_spark.errors import InputError
+from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import listed, name_key, with_value
-from mba_spark.reading.headers import ROW_TOTALS, fits, is_numbered_item
+from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item
 from mba_spark.reading.layouts import FLAGS, MATRIX_CURE, is_bracketed
 from mba_spark.reading.numbers import readings
 from mba_spark.reading.options import ReadOptions
@@ -21,6 +21,9 @@ from mba_spark.reading.shapes import (
     repeats,
 )
 
+# Among this many baskets, some hold more than one item.
+_ROWS_FOR_A_LIST = 50
+
 
 class BasketItems(NamedTuple):
     columns: list[str]
@@ -29,7 +32,7 @@ class BasketItems(NamedTuple):
 
 
 def check_lines(raw: Raw, roles: Roles, notes: list[str]) -> None:
-    """Refuse lines that lack a basket or an item. A customer's day serves as a basket if nothing else could."""
+    """Refuse lines that lack a basket or an item. Failing all else, a customer's visit is a basket."""
     items = roles.get("item") or [name for name, kind in raw.kinds.items() if kind == "list"][:1]
     if items and (raw.kinds[items[0]] == "list" or _holds_lists(raw, roles, items[0])):
         refuse_layout(raw.place, "lines", "baskets", " " + with_value("--item-col", items[0]))
@@ -49,7 +52,7 @@ def check_lines(raw: Raw, roles: Roles, notes: list[str]) -> None:
     rows = _rows(raw, list(raw.kinds))
     if looks_like_matrix(rows):
         refuse_layout(raw.place, "lines", "matrix")
-    if looks_ragged(rows) or sum(map(is_numbered_item, raw.kinds)) > 1:
+    if _is_ragged(raw, rows):
         refuse_layout(raw.place, "lines", "baskets")
     cure = f"Name {'them' if len(missing) > 1 else 'it'} with {' and '.join(map(option_for, missing))}."
     if "basket" in missing and len(visit) == 2:
@@ -68,64 +71,78 @@ def basket_items(
     raw: Raw, options: ReadOptions, roles: Roles, free: list[str], notes: list[str]
 ) -> BasketItems:
     """`free` are the columns that have no other role."""
-    lists = [name for name in free if raw.kinds[name] == "list"]
-    named = [tier[0] for tier in fits("item", lists or free) if len(tier) == 1]
-    ragged = sum(map(is_numbered_item, free)) > 1
-    column = next(iter(roles.get("item") or ([] if ragged else named) or lists), None)
-    if len(lists) > 1 and not named and "item" not in roles:
-        raise InputError(
-            f"{raw.place} has several array columns: {listed(lists)}. Choose one with --item-col."
-        )
+    numbered = [name for name in free if is_numbered_item(name)]
+    if len(numbered) > 1 and "item" not in roles:
+        notes.extend(_no_item_note(name) for name in free if name not in numbered)
+        return BasketItems(numbered, None)
+    column = _list_column(raw, roles, free)
     if column and raw.kinds[column] == "list":
         return BasketItems([column], ",")
-    cells = _without_totals(raw, free, notes) if column is None else [column]
-    sample = raw.sample(cells)
-    used = [name for name in cells if any(sample[name])]
-    if column or len(used) == 1:
-        values = sample[column or used[0]]
+    if column and isinstance(raw, CellInput) and raw.overflows and column == raw.header.names[-1]:
+        return BasketItems([column], None)
+    cells = [column] if column else _without_totals(raw, free, notes)
+    used = {name: values for name, values in raw.sample(cells).items() if column or any(values)}
+    if len(used) == 1:
+        ((name, values),) = used.items()
         separator = options.list_separator or list_separator(values)
-        bracketed = any(values) and all(is_bracketed(value) for value in values if value)
-        if (
-            not bracketed
-            and not options.list_separator
-            and "basket" in roles
-            and repeats(_rows(raw, roles["basket"]))
-            and not separator
-        ):
+        if separator or any(map(is_bracketed, values)):
+            return BasketItems([name], separator or ",")
+        separator = _rare_separator(values)
+        only_singles = len(values) > _ROWS_FOR_A_LIST and not any(separator in value for value in values)
+        if (column and only_singles) or ("basket" in roles and repeats(_rows(raw, roles["basket"]))):
             refuse_layout(raw.place, "baskets", "lines")
-        if separator or bracketed or (column and len(free) == 1) or "item" in roles:
-            return BasketItems([column or used[0]], separator or _rare_separator(values))
-        cells = _without_totals(raw, free, notes)
+        if column:
+            return BasketItems([name], separator)
     _check_cells(raw, roles, cells)
     return BasketItems(cells, None)
 
 
+def _list_column(raw: Raw, roles: Roles, free: list[str]) -> str | None:
+    """The one column that lists each basket's items, if its name or type says so."""
+    arrays = [name for name in free if raw.kinds[name] == "list"]
+    found = roles.get("item") or next(iter(fits("item", arrays or free)), arrays)
+    if len(found) > 1:
+        raise InputError(
+            f"{raw.place} has several columns that may list the items: {listed(found)}.\n"
+            f"Choose one, as in {with_value('--item-col', found[0])}."
+        )
+    return found[0] if found else None
+
+
+def _no_item_note(name: str) -> str:
+    return f"Column {name} was not taken for an item."
+
+
 def matrix_items(raw: Raw, roles: Roles, free: list[str], notes: list[str]) -> list[str]:
     if "item" in roles:
-        raise InputError(
-            "In the matrix layout every column is an item, so --item-col has no meaning. Leave it out."
-        )
+        raise ConfigError("In the matrix layout every column is an item. Leave --item-col out.")
     items = _without_totals(raw, free, notes)
     sample = raw.sample([name for name in items if raw.kinds[name] != "boolean"])
     for name, values in sample.items():
+        if fits("item", [name]) and not is_flag_column(values):
+            refuse_layout(raw.place, "matrix", "baskets" if list_separator(values) else "lines")
+    for name, values in sample.items():
+        where = f'{raw.place}: column "{name}"'
         words = [value for value in values if value.lower() not in FLAGS and not readings(value)]
         if 2 * len(words) > sum(map(bool, values)):
-            if "basket" in roles and fits("item", free):
-                refuse_layout(
-                    raw.place, "matrix", "baskets" if not repeats(_rows(raw, roles["basket"])) else "lines"
-                )
-            if looks_ragged(_rows(raw, items)):
+            if _is_ragged(raw, _rows(raw, items)):
                 refuse_layout(raw.place, "matrix", "baskets")
-            raise InputError(f'{raw.place}: column "{name}" holds "{words[0][:60]}".\n{MATRIX_CURE}')
+            raise InputError(f'{where} holds "{words[0][:60]}".\n{MATRIX_CURE}')
         if looks_like_ids(values):
-            raise InputError(
-                f'{raw.place}: column "{name}" has another number in every row, as an id has.\n{MATRIX_CURE}'
-            )
-    if len(items) < 2 or (
-        sample and fits("item", items) and "basket" in roles and repeats(_rows(raw, roles["basket"]))
-    ):
-        refuse_layout(raw.place, "matrix", "lines" if "basket" in roles else "baskets")
+            raise InputError(f"{where} has another number in every row, as an id has.\n{MATRIX_CURE}")
+    cells = [value.lower() for values in sample.values() for value in values]
+    lacks_nothing = (
+        len(sample) == len(items) and len(cells) > 100 and all(FLAGS.get(cell, 1) for cell in cells)
+    )
+    if not items or lacks_nothing:
+        refuse_layout(raw.place, "matrix", "baskets")
     return items
+
+
+def _is_ragged(raw: Raw, rows: list[tuple[str, ...]]) -> bool:
+    """Where rows are baskets, what was taken for the header is often one too."""
+    header_is_data = any(cell in raw.kinds for row in rows for cell in row if not cell.isdigit())
+    return header_is_data or looks_ragged(rows) or sum(map(is_numbered_item, raw.kinds)) > 1
 
 
 def _holds_lists(raw: Raw, roles: Roles, item: str) -> bool:
@@ -139,8 +156,12 @@ def _holds_lists(raw: Raw, roles: Roles, item: str) -> bool:
 
 def _check_cells(raw: Raw, roles: Roles, cells: list[str]) -> None:
     rows = _rows(raw, cells)
-    if not cells or looks_like_matrix(rows[1:]):
-        refuse_layout(raw.place, "baskets", "matrix" if cells else "lines")
+    if not cells:
+        raise InputError(
+            f"{raw.place} has no column left for items. Its columns are: {listed(list(raw.kinds))}."
+        )
+    if looks_like_matrix(rows[1:]):
+        refuse_layout(raw.place, "baskets", "matrix")
     first = [row[0] for row in rows[1:]]
     others = [cell for row in rows[1:] for cell in row[1:] if cell]
     numbered = len(first) > 2 and all(any(char.isdigit() for char in cell) for cell in first)
@@ -161,7 +182,7 @@ def _without_totals(raw: Raw, free: list[str], notes: list[str]) -> list[str]:
     if totals:
         values = raw.sample(totals)
         totals = [name for name in totals if not is_flag_column(values[name])]
-    notes.extend(f"Column {name} was not taken for an item." for name in totals)
+    notes.extend(_no_item_note(name) for name in totals)
     return [name for name in free if name not in totals]
 
 

@@ -14,6 +14,7 @@ T = TypeVar("T")
 NO_TEXT = pa.scalar(None, pa.string())
 # What databases, R, pandas and spreadsheets write for a missing id.
 _NO_ID = ["NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "\\N"]
+_SHEET_ERRORS = ["#REF!", "#VALUE!", "#DIV/0!", "#NAME?"]
 MISSING = frozenset({"", "na", "nat", "nil", "-", "--", "?", "\u2013", "\u2014", *map(str.lower, _NO_ID)})
 
 
@@ -46,7 +47,8 @@ def trimmed(values: pa.Array) -> pa.Array:
 def as_ids(values: pa.Array, *, alone: bool = True) -> pa.Array:
     """Trimmed text in which "NULL" and its like are null. As part of a longer key, "NA" may be a region."""
     text = trimmed(values)
-    return pc.if_else(pc.is_in(text, pa.array([*_NO_ID, "NA"] if alone else _NO_ID)), NO_TEXT, text)
+    markers = [*_NO_ID, *_SHEET_ERRORS, *(["NA"] if alone else [])]
+    return pc.if_else(pc.is_in(text, pa.array(markers)), NO_TEXT, text)
 
 
 def as_mask(flags: pa.Array) -> np.ndarray:

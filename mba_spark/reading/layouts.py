@@ -18,13 +18,13 @@ FLAGS = {
     **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "wahr", "vrai", "\u2713"], 1.0),
     **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "falsch", "faux", *MISSING], 0.0),
 }
-MATRIX_CURE = "A matrix holds true/false or quantities. Name other columns with --basket-col or --ignore-col."
+MATRIX_CURE = "A matrix holds flags or quantities. For other columns, use --basket-col or --ignore-col."
 
 _BRACKETS = ("[]", "{}", "()")
 
 
 class Spread(NamedTuple):
-    """For each line: the row it comes from, in order, and its item. An `empty` line stands for a whole row."""
+    """For each line: its row, in order, and its item. An `empty` line stands for a whole row."""
 
     row: np.ndarray
     item: pa.DictionaryArray

@@ -67,7 +67,7 @@ class Plan:
         columns = {}
         for role in ("quantity", "amount", "unit_price", "discount"):
             for name in self.roles.get(role, []):
-                cure = f"Correct the value, or choose another column with {option_for(role)} (none turns it off)."
+                cure = f"Correct it, or choose another column with {option_for(role)} (none turns it off)."
                 where = f'{self.place}: column "{name}"'
                 columns[role] = as_numbers(
                     rows[name], self.marks.get(name), where=where, cure=cure, excused=excused

@@ -1,9 +1,12 @@
 """Deciding, on the driver, how an input is to be read."""
 
+import re
 from collections.abc import Sequence
 
 from mba_spark.errors import InputError
+from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import find_column
+from mba_spark.reading.header import UNNAMED_FIRST
 from mba_spark.reading.item_role import basket_items, check_lines, matrix_items
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.lines import Plan
@@ -35,17 +38,20 @@ def make_plan(raw: Raw, options: ReadOptions, keep: Sequence[str] = ()) -> tuple
         *raw.partitions,
         *(name for names in roles.values() for name in names),
     }
-    free = [name for name in raw.kinds if name not in taken]
+    # Row numbers from pandas or R begin again in each file, so they are neither an item nor a key.
+    free = [
+        name for name in raw.kinds if name not in taken and name not in (UNNAMED_FIRST, "__index_level_0__")
+    ]
 
     separator, cells_outside = None, None
     if options.layout == "lines":
         check_lines(raw, roles, notes)
     elif options.layout == "baskets":
-        roles["item"], separator = basket_items(raw, options, roles, _without_index(raw, free), notes)
+        roles["item"], separator = basket_items(raw, options, roles, free, notes)
         if separator is None:
             cells_outside = tuple(name for name in raw.kinds if name not in roles["item"])
     else:
-        roles["item"] = matrix_items(raw, roles, _without_index(raw, free), notes)
+        roles["item"] = matrix_items(raw, roles, free, notes)
     roles.pop("time", None)
     if time.reader:
         roles["time"] = [time.reader.column]
@@ -56,6 +62,8 @@ def make_plan(raw: Raw, options: ReadOptions, keep: Sequence[str] = ()) -> tuple
     names = tuple(dict.fromkeys([*read, *kept.values()]))
     _check_kinds(raw, names, roles, options)
     keys = (*roles.get("basket", []), *(roles["item"] if options.layout == "lines" else []))
+    if isinstance(raw, CellInput):
+        _check_unrounded(raw, keys)
     wanted = Wanted(names, keys, "basket" not in roles, cells_outside)
     marks = _decimal_marks(raw, options, roles)
     if options.layout == "matrix" and any(raw.kinds[name] != "boolean" for name in roles["item"]):
@@ -100,11 +108,6 @@ def _withdraw_misfits(raw: Raw, options: ReadOptions, inferred: Roles, notes: li
                 )
 
 
-def _without_index(raw: Raw, free: list[str]) -> list[str]:
-    """pandas and R write row numbers under a blank header. They begin again in each file, so are no key."""
-    return [name for name in free if not (raw.has_header and name == "1" == next(iter(raw.kinds)))]
-
-
 def _check_kinds(raw: Raw, names: Sequence[str], roles: Roles, options: ReadOptions) -> None:
     for name in names:
         role = next((role for role in roles if name in roles[role]), None)
@@ -114,8 +117,18 @@ def _check_kinds(raw: Raw, names: Sequence[str], roles: Roles, options: ReadOpti
         if (kind in ("list", "nested") and not is_basket) or is_no_number:
             cure = f", or choose another with {option_for(role)}" if role else ""
             raise InputError(
-                f'{raw.place}: column "{name}" holds {kind} values, which cannot serve as the {role or "segment"}.\n'
+                f'{raw.place}: column "{name}" cannot be the {role or "segment"}: it holds {kind} values.\n'
                 f"Turn it into a plain column first{cure}."
+            )
+
+
+def _check_unrounded(raw: Raw, keys: Sequence[str]) -> None:
+    """A spreadsheet saves a long code as 5.01235E+12, which would merge different baskets or items."""
+    for name, values in raw.sample(keys).items():
+        if rounded := next((value for value in values if re.fullmatch(r"\d[.,]\d+E\+[12]\d", value)), None):
+            raise InputError(
+                f'{raw.place}: column "{name}" holds "{rounded}", a long code that lost its last digits.\n'
+                "Export it again without a spreadsheet, or with that column formatted as text."
             )
 
 

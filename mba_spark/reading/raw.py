@@ -40,7 +40,6 @@ class Raw(Protocol):
     form: str
     kinds: dict[str, Kind]
     partitions: list[str]
-    has_header: bool
 
     def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
         """The first rows of these columns as trimmed text, with "" for a blank."""
@@ -52,8 +51,13 @@ class Raw(Protocol):
         """Roughly how many rows `tables` gives; 0 where finding out would cost a pass."""
 
 
+def sample_rows(width: int) -> int:
+    """How many rows to look at. A matrix may have thousands of columns."""
+    return max(50, min(SAMPLE_ROWS, 100_000 // width))
+
+
 def survey(raw: Raw, name: str, evidence: Callable[[list[str | None]], set[str]]) -> set[str]:
-    """What the distinct values of a whole text column prove. It costs a pass, so it is for doubtful samples."""
+    """What the distinct values of a whole text column prove. It costs a pass over the input."""
     found = raw.tables(Wanted((name,))).map(lambda table: evidence(table[name].unique().to_pylist()))
     return set().union(*found.collect())
 

@@ -2,7 +2,7 @@
 
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.columns import listed, name_key, require_column, with_value
-from mba_spark.reading.headers import KNOWN, ROW_IDS, fits
+from mba_spark.reading.known_names import KNOWN, ROW_IDS, fits
 from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw
 
@@ -45,7 +45,7 @@ def given_roles(raw: Raw, options: ReadOptions) -> Roles:
     for role in () if options.layout == "lines" else (*MEASURES, "name"):
         if roles.get(role):
             raise ConfigError(
-                f"{option_for(role)} describes one line, and the {options.layout} layout has a row for each basket.\n"
+                f"{option_for(role)} describes a line, but in this layout a row is a whole basket.\n"
                 f"Leave the column out with {with_value('--ignore-col', roles[role][0])}."
             )
     return roles

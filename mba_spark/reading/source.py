@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark.blocks import Blocks
 from mba_spark.errors import ConfigError, InputError
-from mba_spark.reading.files import locate
+from mba_spark.reading.files import locate, refusing
 from mba_spark.reading.labels import trimmed
 from mba_spark.reading.lines import one_batch
 from mba_spark.reading.options import Reading, ReadOptions
@@ -71,17 +71,20 @@ def read_table(spark: SparkSession, location: str, options: ReadOptions) -> pa.T
 
 
 def _open(spark: SparkSession, location: str, options: ReadOptions) -> Raw:
-    # Spark 3.5 reads nanosecond times in no other way.
-    spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", str(spark.version.startswith("3.")).lower())
+    # Spark refuses nanosecond times, which pandas writes, unless it may take them for numbers.
+    spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
     # The folder store=007 is not store 7.
     spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
     if location.startswith("table:"):
         return open_table(spark, location.removeprefix("table:"))
-    files = locate(Storage(spark), location)
-    if files.format == "text":
-        return TextInput(spark, files, options)
-    if files.format == "workbook":
-        return WorkbookInput(spark, files, options)
+    with refusing(
+        f"{location} cannot be read", "Check the address, the permissions and that the file is whole."
+    ):
+        files = locate(Storage(spark), location)
+        if files.format == "text":
+            return TextInput(spark, files, options)
+        if files.format == "workbook":
+            return WorkbookInput(spark, files, options)
     return open_files(spark, files)
 
 
@@ -97,7 +100,7 @@ def _read(
             raise ConfigError(
                 f"A window needs dates, and none were taken from {raw.place}. Name them with --time-col."
             )
-        only = window_filter(raw, options, plan.time.column, days)
+        only = window_filter(raw, options, plan.time, days)
     if isinstance(raw, TypedInput):
         tables = raw.tables(plan.wanted, only, where)
     else:

@@ -29,14 +29,13 @@ from mba_spark.reading.delimited import (
     without_hint,
 )
 from mba_spark.reading.files import Files, folder_values, is_compressed
+from mba_spark.reading.header import Header
 from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Wanted, gathered
-from mba_spark.reading.rows import Header
 from mba_spark.reading.window import dated_folders, with_folder_date
-from mba_spark.storage import Entry
 
-# With more files than this there is work enough for every core without splitting any.
-_MOST_SPLIT_FILES = 64
+# With more large files than this there is work enough for every core without splitting any.
+_FEW_FILES = 64
 _USUAL_COMPRESSION = 5
 
 
@@ -53,7 +52,7 @@ class Parser:
     def tables(
         self, chunks: Iterable[bytes], wanted: Wanted, path: str, start: int = 0
     ) -> Iterator[pa.Table]:
-        place = path.rpartition("/")[2]
+        place = _name(path)
         texts = decoded(chunks, self.options.encoding, place)
         return file_tables(
             parse_rows(chain([without_hint(next(texts))], texts), self.delimiter, place),
@@ -82,15 +81,15 @@ class Parser:
 class TextInput(CellInput):
     def __init__(self, spark: SparkSession, files: Files, options: ReadOptions) -> None:
         self._spark, self._files = spark, files
-        self._wide = is_wide(options.encoding)
+
         self._head = read_head(files.storage.read(files.first.uri, HEAD_BYTES), options, files.first.name)
         super().__init__(files.place, self._head.rows, options, dated_folders(files.folders))
         delimiter = self._head.delimiter
-        self.form = f"{DELIMITERS.get(delimiter, repr(delimiter))} separated"
-        self.form += "" if self.has_header else ", no header"
+        self.form = f"{DELIMITERS.get(delimiter, repr(delimiter))} separated{self.header_remark}"
+        self._listings: dict[str, dict[str, int]] = {}
 
     def tables(self, wanted: Wanted, only: Column | None = None) -> Blocks[pa.Table]:
-        parser = Parser(self.options, self._head.delimiter, self.header, self._plan_splits())
+        parser = Parser(self.options, self._head.delimiter, self.header, self._plan_splits(self._sizes(only)))
         lines = self._load("text", only).select(
             F.col("value").cast("binary").alias("line"),
             F.col("_metadata.file_path").alias("path"),
@@ -100,37 +99,52 @@ class TextInput(CellInput):
         return Blocks.of(lines).pipe(lambda batches: parser.partition_tables(batches, wanted))
 
     def estimate_rows(self, only: Column | None) -> int:
-        if only is None:
-            size = self._files.size()
-        else:
-            size = sum(row["length"] for row in self._load("binaryFile", only).select("length").collect())
         expansion = _USUAL_COMPRESSION if is_compressed(self._files.first.name) else 1
-        return round(size * expansion / self._head.bytes_per_row)
+        return round(sum(self._sizes(only).values()) * expansion / self._head.bytes_per_row)
 
     def _load(self, format: str, only: Column | None) -> DataFrame:
-        frame = self._files.load(self._spark.read.format(format).option("wholetext", self._wide))
+        frame = self._files.load(
+            self._spark.read.format(format).option("wholetext", is_wide(self.options.encoding))
+        )
         return frame if only is None else with_folder_date(frame, list(self._files.folders)).where(only)
 
-    def _plan_splits(self) -> dict[str, Header]:
-        """The header of each file, for tasks that begin in its middle; or else forbid splitting."""
-        entries = list(islice(self._files.entries(), _MOST_SPLIT_FILES + 1))
-        if len(entries) <= _MOST_SPLIT_FILES and not self.options.multiline:
-            heads = {entry: self._head_of(entry) for entry in entries}
+    def _sizes(self, only: Column | None) -> dict[str, int]:
+        """The files to be read. A few are listed faster without a job, and many with one."""
+        if str(only) not in self._listings:
+            few = {entry.uri: entry.size for entry in islice(self._files.entries(), _FEW_FILES + 1)}
+            if only is not None or len(few) > _FEW_FILES:
+                few = dict(map(tuple, self._load("binaryFile", only).select("path", "length").collect()))
+            self._listings[str(only)] = few
+        return self._listings[str(only)]
+
+    def _plan_splits(self, sizes: dict[str, int]) -> dict[str, Header]:
+        """The header of each file that Spark may split, for tasks that begin in its middle; or forbid it."""
+        settings = self._spark._jsparkSession.sessionState().conf()
+        # Spark has no switch for splitting, but it makes no split smaller than both of these settings.
+        whole = min(settings.filesMaxPartitionBytes(), settings.filesOpenCostInBytes())
+        large = [path for path, size in sizes.items() if size > whole]
+        if len(large) <= _FEW_FILES and not self.options.multiline:
+            heads = {path: self._head_of(path) for path in large}
             if not any(head.multiline for head in heads.values()):
                 return {
-                    _file_key(entry.uri): header_like(self.header, head.rows, self.options, entry.name)
-                    for entry, head in heads.items()
+                    _file_key(path): header_like(self.header, head.rows, self.options, _name(path))
+                    for path, head in heads.items()
                 }
-        # Spark has no option for this. It makes no split smaller than the cost of opening a file.
-        for setting in ("maxPartitionBytes", "openCostInBytes"):
-            self._spark.conf.set(f"spark.sql.files.{setting}", str(1 << 40))
+        if large:
+            for setting in ("maxPartitionBytes", "openCostInBytes"):
+                self._spark.conf.set(f"spark.sql.files.{setting}", str(max(sizes.values())))
         return {}
 
-    def _head_of(self, entry: Entry) -> Head:
-        if entry == self._files.first:
+    def _head_of(self, path: str) -> Head:
+        if path == self._files.first.uri:
             return self._head
-        start = self._files.storage.read(entry.uri, HEAD_BYTES)
-        return read_head(start, self.options, entry.name, self._head.delimiter)
+        return read_head(
+            self._files.storage.read(path, HEAD_BYTES), self.options, _name(path), self._head.delimiter
+        )
+
+
+def _name(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _file_key(path: str) -> str:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.dates import DAY, has_short_year, order_evidence, parse_clock, parse_moment
-from mba_spark.reading.headers import fits
+from mba_spark.reading.known_names import fits
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.numbers import AMBIGUOUS
 from mba_spark.reading.options import ReadOptions
@@ -49,7 +49,7 @@ def choose_time(raw: Raw, options: ReadOptions, given: Roles, notes: list[str]) 
     if len(found) != 1:
         partition = date_partition(raw, options)
         if partition is None or _content(raw, partition) not in ("moment", "date"):
-            if contents and not found and options.layout == "lines":
+            if not found and options.layout == "lines" and any(map(any, raw.sample(list(contents)).values())):
                 notes.append(f"No time was taken: {', '.join(contents)} holds no dates that can be read.")
             return TimeChoice(columns=tuple(found))
         found, contents[partition] = [partition], _content(raw, partition)

@@ -57,7 +57,7 @@ class TimeReader:
         except ValueError:
             raise ValueError(
                 f"cannot be read as a {self.order + ' ' if self.order else ''}date.\n"
-                "Correct the value, name the order with --set input.date_order=, or choose another --time-col "
+                "Correct it, name the order with --set input.date_order=, or choose another --time-col "
                 "(none turns it off)."
             ) from None
 

@@ -1,21 +1,17 @@
 """Inputs whose columns have types: DataFrames, catalog tables, Parquet, ORC and JSON lines."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import pyarrow as pa
-from py4j.protocol import Py4JJavaError
-from pyspark.errors import PySparkException
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mba_spark.blocks import Blocks
-from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted
 from mba_spark.reading.condition import exclusion
-from mba_spark.reading.files import Files
-from mba_spark.reading.raw import CELLS, DROPPED, ROW, SAMPLE_ROWS, Kind, Wanted, gathered
+from mba_spark.reading.files import Files, refusing
+from mba_spark.reading.raw import CELLS, DROPPED, ROW, Kind, Wanted, gathered, sample_rows
 from mba_spark.reading.window import dated_partitions, with_folder_date
 
 # Below this size, counting rows would take longer than a wrong estimate could cost.
@@ -25,8 +21,6 @@ _FORMS = {"parquet": "Parquet", "orc": "ORC", "json": "JSON"}
 
 
 class TypedInput:
-    has_header = True
-
     def __init__(self, frame: DataFrame, place: str, form: str, partitions: Sequence[str] = ()) -> None:
         self.frame = with_folder_date(frame, partitions)
         self.place, self.form = place, form
@@ -36,7 +30,7 @@ class TypedInput:
 
     def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
         if any(name not in self._samples for name in names):
-            rows = self.frame.select(*map(self._as_text, names)).take(SAMPLE_ROWS)
+            rows = self.frame.select(*map(self._as_text, names)).take(sample_rows(len(names)))
             self._samples |= {
                 name: [(row[at] or "").strip() for row in rows] for at, name in enumerate(names)
             }
@@ -86,7 +80,7 @@ def as_tables(frame: DataFrame, columns: dict[str, Column]) -> Blocks[pa.Table]:
 
 
 def open_table(spark: SparkSession, name: str) -> StoredInput:
-    with _refusing(f"The catalog table {name} cannot be read", "Check its name and the catalog's settings."):
+    with refusing(f"The catalog table {name} cannot be read", "Check its name and the catalog's settings."):
         frame = spark.table(name)
         partitions = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
         return StoredInput(frame, name, "catalog table", partitions)
@@ -100,22 +94,12 @@ def open_files(spark: SparkSession, files: Files) -> StoredInput:
         is_array = files.storage.read(files.first.uri, 100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
         reader = reader.options(mode="FAILFAST", multiLine=is_array)
         cure = "It must be UTF-8, with one whole object on each line or one array of objects."
-    with _refusing(f"{files.place} cannot be read as {form}", cure):
+    with refusing(f"{files.place} cannot be read as {form}", cure):
         stored = StoredInput(files.load(reader), files.place, form, list(files.folders))
     size = files.size()
     if size < _COUNTED_FROM_BYTES or files.format == "json":
         stored.rows_by_size = size // _BYTES_PER_ROW[files.format]
     return stored
-
-
-@contextmanager
-def _refusing(problem: str, cure: str) -> Iterator[None]:
-    try:
-        yield
-    except (PySparkException, Py4JJavaError) as error:
-        causes = [line for line in str(error).splitlines() if line.startswith("Caused by: ")]
-        cause = causes[-1].split(": ", 2)[-1] if causes else str(error).strip().splitlines()[0]
-        raise InputError(f"{problem}: {cause[:300]}\n{cure}") from None
 
 
 def _kind(type: T.DataType) -> Kind:

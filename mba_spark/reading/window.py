@@ -4,14 +4,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
 from functools import reduce
 from itertools import takewhile
+from operator import and_
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from mba_spark.reading.columns import find_column, name_key, quoted, require_column
-from mba_spark.reading.headers import DATE_PARTITIONS
+from mba_spark.reading.known_names import DATE_PARTITIONS
 from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw
+from mba_spark.reading.times import TimeReader
 
 # The column that year, month and day partitions make together.
 FOLDER_DATE = "year-month-day"
@@ -60,22 +62,24 @@ def date_partition(raw: Raw, options: ReadOptions) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def window_filter(raw: Raw, options: ReadOptions, time: str, days: tuple[date, date]) -> Column | None:
+def window_filter(
+    raw: Raw, options: ReadOptions, reader: TimeReader, days: tuple[date, date]
+) -> Column | None:
     """A condition that every row of these trading days passes."""
-    partition = date_partition(raw, options)
+    partition, time = date_partition(raw, options), reader.column
     first, last = days
-    if time != partition and raw.kinds[time] != "date":
+    if reader.has_clock:
         first -= timedelta(days=bool(options.shop_zone))
         last += timedelta(days=bool(options.shop_zone) + bool(options.day_starts_at))
     filters = []
-    if partition not in (None, FOLDER_DATE):
+    if partition and partition != FOLDER_DATE:
         filters.append(_dated_within(raw, partition, first, last))
     elif options.partition_col != "none" and (units := calendar_partitions(raw.partitions)):
         filters.append(_calendar_within(units, first, last))
     if time != partition and raw.kinds[time] in ("date", "timestamp", "instant"):
         # Lines with no time pass, so that the audit counts them.
         filters.append(_dated_within(raw, time, first, last) | F.col(quoted(time)).isNull())
-    return reduce(Column.__and__, filters) if filters else None
+    return reduce(and_, filters) if filters else None
 
 
 def _dated_within(raw: Raw, name: str, first: date, last: date) -> Column:

@@ -12,10 +12,11 @@ from mba_spark.errors import InputError
 from mba_spark.reading.cells import CellInput, file_tables, numbered
 from mba_spark.reading.columns import find_column, listed
 from mba_spark.reading.files import Files, folder_values
+from mba_spark.reading.header import HEADER_SEARCH, Row, filled, header_score, named_columns
 from mba_spark.reading.numbers import AMBIGUOUS, decimal_evidence
 from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import SAMPLE_ROWS, Wanted
-from mba_spark.reading.rows import HEADER_SEARCH, ROWS, Row, filled, header_score, named_columns
+from mba_spark.reading.rows import ROWS
 from mba_spark.reading.shapes import looks_like_matrix
 from mba_spark.reading.window import dated_folders
 
@@ -30,7 +31,7 @@ class WorkbookInput(CellInput):
         }
         name, rows = self._sheets[files.first]
         super().__init__(files.place, rows[:SAMPLE_ROWS].to_pylist(), options, dated_folders(files.folders))
-        self.form = f'sheet "{name}"'
+        self.form = f'sheet "{name}"{self.header_remark}'
 
     def tables(self, wanted: Wanted, only: Column | None = None) -> Blocks[pa.Table]:
         tables = numbered(self._tables(wanted), 0) if wanted.numbered else self._tables(wanted)

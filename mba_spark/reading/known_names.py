@@ -31,9 +31,9 @@ KNOWN: dict[str, list[frozenset[str]]] = {
         _names("quantity qty units unitssold quantitysold qtysold quantityordered itemquantity itemqty")
     ],
     "amount": [
-        _names(
-            "amount salesvalue salesamount sales revenue linetotal lineamount linevalue netamount netsales spend"
-        )
+        _names("amount sales revenue spend netamount netsales")
+        | _names("sales line", "amount value")
+        | _names("linetotal")
     ],
     "unit_price": [_names("unitprice priceeach priceperunit")],
     "discount": [_names("discount discountamount retaildisc linediscount")],

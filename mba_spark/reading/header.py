@@ -1,0 +1,117 @@
+"""Finding the header among a file's first rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from mba_spark.errors import InputError
+from mba_spark.reading.columns import name_key
+from mba_spark.reading.known_names import ANY_KNOWN, is_numbered_item
+from mba_spark.reading.numbers import readings
+from mba_spark.reading.options import ReadOptions
+
+Row = list[str]
+HEADER_SEARCH = 60
+UNNAMED_FIRST = "(1)"
+
+_MOST_TITLE_ROWS = 3
+
+
+@dataclass(frozen=True)
+class Header:
+    """Where a file's data begins, and what its columns are called. Without a header: 1, 2, 3..."""
+
+    names: tuple[str, ...]
+    cells: tuple[str, ...]
+    first_row: int
+
+
+def named_columns(options: ReadOptions) -> list[str]:
+    """Every column name that the user gave."""
+    given = [value for name, value in vars(options).items() if name.endswith("_col") and value]
+    return [
+        name for value in given for name in ([value] if isinstance(value, str) else value) if name != "none"
+    ]
+
+
+def filled(row: Sequence[str]) -> int:
+    return sum(1 for cell in row if cell.strip())
+
+
+def header_score(row: Sequence[str], expected: Iterable[str]) -> int:
+    """How many of a row's cells are well-known or expected column names."""
+    keys = {name_key(cell) for cell in row}
+    named = {key for key in map(name_key, expected) if key and not key.isdigit()}
+    return sum(key in ANY_KNOWN or key in named or is_numbered_item(key) for key in keys)
+
+
+def find_header(head: list[Row], options: ReadOptions, place: str, expected: Sequence[str] = ()) -> Header:
+    """`expected` are the first file's columns, for the files after it."""
+    named = named_columns(options)
+    by_number = bool(named) and all(map(str.isdigit, named)) and options.layout != "matrix"
+    headless = options.header is False or (options.header is None and by_number)
+    at = None if headless else _header_row(head, options, [*expected, *named])
+    if at is None:
+        width = max(map(len, head), default=0)
+        return Header(tuple(str(position + 1) for position in range(width)), (), _title_rows(head))
+    cells = [cell.strip() for cell in head[at]]
+    while not cells[-1]:
+        cells.pop()
+    for row in head[:at]:
+        if filled(row) >= max(len(cells), 3) and any(readings(cell.strip()) for cell in row):
+            raise InputError(
+                f"{place} has a row of data above its header: {shown(row)}\n"
+                "Move the header to the top, or use --no-header and name the columns by number."
+            )
+    return Header(_distinct_names(cells), tuple(cells), at + 1)
+
+
+def _header_row(head: list[Row], options: ReadOptions, expected: Sequence[str]) -> int | None:
+    rows = dict(islice(((at, row) for at, row in enumerate(head) if filled(row)), HEADER_SEARCH))
+    if not rows:
+        return None
+    scores = {at: header_score(row, expected) for at, row in rows.items()}
+    usual = Counter(map(filled, reversed(rows.values()))).most_common(1)[0][0]
+    best = max(rows, key=lambda at: (scores[at], filled(rows[at]) >= usual))
+    first = next(iter(rows))
+    if options.layout == "baskets":
+        # Ragged rows need no header, and a basket may well hold "dates" or "tickets".
+        is_named = header_score(rows[best], ()) < scores[best]
+        if scores[best] >= 2 or is_named or scores[first] == filled(rows[first]):
+            return best
+        return first if options.header or _counts_columns(list(rows.values())) else None
+    if scores[best] >= 2:
+        return best
+    return next(at for at, row in rows.items() if filled(row) >= max(usual - 1, min(usual, 2)))
+
+
+def _title_rows(head: list[Row]) -> int:
+    """With no header to go by, a title is a few lone cells above the only blank row."""
+    counts = [filled(row) for row in head[:HEADER_SEARCH]]
+    while counts and not counts[-1]:
+        counts.pop()
+    if counts.count(0) != 1:
+        return 0
+    blank = counts.index(0)
+    return blank if blank <= _MOST_TITLE_ROWS and set(counts[:blank]) == {1} else 0
+
+
+def _counts_columns(rows: list[Row]) -> bool:
+    """Whether the first row is the 0, 1, 2... that pandas writes above baskets of words."""
+    numbers = [cell for cell in rows[0] if cell]
+    counted = len(numbers) > 1 and numbers == [str(position) for position in range(len(numbers))]
+    return counted and not any(cell.isdigit() for row in rows[1:] for cell in row[1:])
+
+
+def _distinct_names(cells: Row) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for position, cell in enumerate(cells, 1):
+        name = " ".join(cell.split()) or f"({position})"
+        names[f"{name} ({position})" if name in names else name] = None
+    return tuple(names)
+
+
+def shown(row: Sequence[str]) -> str:
+    text = " | ".join(row)
+    return text if len(text) <= 120 else text[:117] + "..."

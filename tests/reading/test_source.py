@@ -1,0 +1,217 @@
+import gzip
+from contextlib import contextmanager
+from datetime import UTC, date, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+import xlsxwriter
+
+from mba_spark.errors import ConfigError, InputError
+from mba_spark.reading import ReadOptions, read_frame, read_input, read_table
+from tests.reading.local import baskets
+
+WINDOW = (date(2024, 1, 31), date(2024, 2, 1))
+DAYS = [date(2024, 1, 29) + timedelta(days=offset) for offset in range(6)]
+
+
+def collected(source):
+    return pa.concat_tables(source.lines.collect())
+
+
+def lines_of(spark, path, *, where=None, days=None, keep=(), **settings):
+    return collected(read_input(spark, str(path), ReadOptions(**settings), where=where, days=days, keep=keep))
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+@contextmanager
+def small_splits(spark):
+    settings = ["spark.sql.files.maxPartitionBytes", "spark.sql.files.openCostInBytes"]
+    for setting in settings:
+        spark.conf.set(setting, "20000")
+    try:
+        yield
+    finally:
+        for setting in settings:
+            spark.conf.unset(setting)
+
+
+def test_each_file_has_its_own_header(spark, tmp_path):
+    folder = tmp_path / "my sales [1]"
+    write(folder / "a é.csv", "Order,Item\r\n1,Bread\r\n")
+    write(folder / "old" / "b.csv.gz", gzip.compress(b'Title\n\nITEM,extra,order\n"Jam,\nplum",x,1\n'))
+    write(folder / "_SUCCESS", "")
+    assert baskets(lines_of(spark, folder)) == [["Bread", "Jam,\nplum"]]
+
+
+def test_large_files_are_split_between_tasks(spark, tmp_path):
+    write(tmp_path / "a 1%.csv", "id,items\n" + "1,a|b\n" * 5000)
+    write(tmp_path / "b.csv", "items,id\n" + "a|b,1\n" * 5000)
+    with small_splits(spark):
+        source = read_input(spark, str(tmp_path), ReadOptions(layout="baskets", basket_col=("none",)))
+        chunks = source.lines.collect()
+    assert len(chunks) == 4
+    assert baskets(pa.concat_tables(chunks)) == [["a", "b"]] * 10_000
+
+
+def test_a_split_inside_quotes_is_never_misread(spark, tmp_path):
+    path = write(tmp_path / "a.csv", "order,item\n" + "1,a\n" * 2100 + '2,"' + "3,b\n" * 4000 + '"\n')
+    with small_splits(spark):
+        with pytest.raises(InputError, match=r"input\.multiline"):
+            lines_of(spark, path)
+        assert len(lines_of(spark, path, multiline=True)) == 2101
+
+
+def test_encodings(spark, tmp_path):
+    wide = write(tmp_path / "wide.txt", "order\titem\r\n1\tĊafé\r\n".encode("utf-16"))
+    assert baskets(lines_of(spark, wide, encoding="utf-16")) == [["Ċafé"]]
+    late = write(tmp_path / "late.csv", b"order,item\n" + b"1,tea\n" * 50_000 + b"2,caf\xe9\n")
+    with pytest.raises(InputError, match=r"(?s)late\.csv.*--encoding"):
+        lines_of(spark, late)
+
+
+def test_typed_columns(spark, tmp_path):
+    columns = {
+        "basket_id": pa.array([1, None], pa.int32()),
+        "product": [7.0, None],
+        "unit.price": [2.5, float("nan")],
+        "a`b": [" x ", ""],
+        "quantity": [2, 1],
+        "customer_id": [17850.0, None],
+        "time": pa.array([datetime(2024, 2, 1, 3, 30), None], pa.timestamp("ns")),
+    }
+    pq.write_table(pa.table(columns), tmp_path / "sales.parquet")
+    lines = lines_of(spark, tmp_path, keep=["a`b"], where="`a``b` = ' x '", days=WINDOW, day_starts_at=4)
+    first, second = lines.to_pylist()
+    assert lines["basket_0"].type == pa.int64()
+    assert first == {
+        "basket_0": 1,
+        "item": "7",
+        "quantity": 2,
+        "amount": 5,
+        "customer": "17850",
+        "time": datetime(2024, 2, 1, 3, 30),
+        "day": date(2024, 1, 31),
+        "kept_0": "x",
+        "dropped": None,
+    }
+    assert {name: value for name, value in second.items() if value} == {
+        "quantity": 1,
+        "dropped": "excluded by condition",
+    }
+
+
+def test_basket_and_item_alone_cost_no_job(spark):
+    frame = spark.range(3).selectExpr("id AS basket_id", "cast(raise_error('read') AS string) AS item")
+    assert read_frame(frame, ReadOptions()).reading.roles == {"basket": ["basket_id"], "item": ["item"]}
+
+
+def test_instants_do_not_depend_on_the_sessions_zone(spark):
+    frame = spark.sql(
+        f"SELECT 1 AS `order`, 'a' AS item, TIMESTAMP'{datetime(2024, 2, 1, 3, tzinfo=UTC)}' AS time"
+    )
+    spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
+    try:
+        zones = [ReadOptions(), ReadOptions(shop_zone="America/New_York")]
+        hours = [collected(read_frame(frame, options))["time"][0].as_py().hour for options in zones]
+    finally:
+        spark.conf.unset("spark.sql.session.timeZone")
+    assert hours == [3, 22]
+
+
+def test_arrays_and_boolean_matrices(spark):
+    arrays = spark.sql("SELECT * FROM VALUES (array(1, 2)), (array()), (NULL), (array(3)) AS t(items)")
+    assert baskets(collected(read_frame(arrays, ReadOptions(layout="baskets")))) == [["1", "2"], [], ["3"]]
+    with pytest.raises(InputError, match="--layout baskets"):
+        read_frame(arrays, ReadOptions())
+    flags = spark.sql("SELECT * FROM VALUES (true, true), (false, false), (NULL, NULL) AS t(`a.b`, c)")
+    assert baskets(collected(read_frame(flags, ReadOptions(layout="matrix")))) == [["a.b", "c"], []]
+
+
+def test_json_and_orc(spark, tmp_path):
+    path = write(tmp_path / "a.jsonl", '{"order": 1, "item": "007"}\n{"item": 7, "order": 1}\n')
+    assert baskets(lines_of(spark, path)) == [["007", "7"]]
+    spark.read.json(str(path)).write.orc(str(tmp_path / "orc"))
+    assert baskets(lines_of(spark, tmp_path / "orc")) == [["007", "7"]]
+    with pytest.raises(InputError, match="cannot be read as JSON"):
+        lines_of(spark, write(path, '{"order": 1, "item": \n'))
+
+
+def test_a_condition_on_text_sees_numbers_and_dates(spark, tmp_path):
+    rows = ["1;a;0,5;13.02.2024;2", "C2;a;1,5;13.02.2024;3", "3;a;1,5;31.01.2024;4", "4;a;;13.02.2024;x"]
+    path = write(tmp_path / "a.csv", "\n".join(["Order;Item;unit.cost;Date;Amount", *rows, "Total;;;;9"]))
+    lines = lines_of(spark, path, where="`unit.cost` > 0 AND date >= '2024-02-01' AND `order` NOT LIKE 'C%'")
+    assert lines["dropped"].to_pylist() == [None, *["excluded by condition"] * 3, "totals row"]
+    assert lines["amount"].to_pylist() == [2, 3, 4, None, 9]
+    for faulty in ("cost > 0", "item >", "item"):
+        with pytest.raises(ConfigError, match="keep_where"):
+            lines_of(spark, path, where=faulty)
+
+
+@pytest.mark.parametrize(
+    "folder", ["dt={0}", "date={0:%Y%m%d}/store=007", "year={0.year}/month={0.month}/day={0.day}"]
+)
+def test_a_window_reads_only_its_partitions(spark, tmp_path, folder):
+    for day in DAYS:
+        write(tmp_path / folder.format(day) / "part.csv", "order,item\n1,a\n")
+    source = read_input(spark, str(tmp_path), ReadOptions(), days=WINDOW)
+    assert sorted(collected(source)["day"].to_pylist()) == list(WINDOW)
+    assert source.reading.estimated_lines == 4
+
+
+def test_a_window_prunes_a_catalog_table_with_a_margin_for_the_trading_day(spark):
+    values = ", ".join(f"(1, 'a', '{day} 02:00', DATE'{day}')" for day in DAYS)
+    frame = spark.sql(f"SELECT * FROM VALUES {values} AS t(basket_id, item, time, dt)")
+    frame.write.partitionBy("dt").saveAsTable("reading_sales")
+    try:
+        lines = lines_of(spark, "table:reading_sales", days=WINDOW, day_starts_at=4)
+    finally:
+        spark.sql("DROP TABLE reading_sales")
+    assert sorted(lines["day"].to_pylist()) == DAYS[1:4]
+
+
+def test_a_window_needs_clear_dates(spark, tmp_path):
+    with pytest.raises(ConfigError, match="--time-col"):
+        lines_of(spark, write(tmp_path / "a.csv", "order,item\n1,a\n"), days=WINDOW)
+    with pytest.raises(InputError, match=r"input\.date_order"):
+        lines_of(spark, write(tmp_path / "b.csv", "order,item,date\n1,a,01/02/2024\n"), days=WINDOW)
+
+
+def test_a_side_table(spark, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "products.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate([["sku", "aisle"], [7.0, " dairy "], ["007", ""]]):
+            sheet.write_row(at, 0, row)
+    table = read_table(spark, str(tmp_path / "products.xlsx"), ReadOptions())
+    assert table.to_pydict() == {"sku": ["7", "007"], "aisle": ["dairy", None]}
+    names = write(tmp_path / "names.csv", "label\nwhole milk\nsoft cheese\ntea\n")
+    assert read_table(spark, str(names), ReadOptions())["label"].to_pylist() == [
+        "whole milk",
+        "soft cheese",
+        "tea",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "no file or folder"),
+        ({"a.csv": ""}, "is empty"),
+        ({"a.csv": "x", "b.parquet": "x"}, "several formats"),
+        ({"a.zip": "PK\3\4"}, "Unpack"),
+        ({"a.parquet": "x", "_delta_log/0.json": "x"}, "Delta"),
+        ({"a.parquet": "not Parquet"}, "cannot be read as Parquet"),
+        ({"a.xlsx": "not a workbook"}, "cannot be opened as a workbook"),
+        ({"a.csv.gz": "not gzip"}, "cannot be read"),
+    ],
+)
+def test_locations_that_cannot_be_read(spark, tmp_path, files, message):
+    for name, content in files.items():
+        write(tmp_path / "in" / name, content)
+    with pytest.raises(InputError, match=message):
+        read_input(spark, str(tmp_path / "in"), ReadOptions())
