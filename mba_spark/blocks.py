@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, reduce
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 from pyspark import StorageLevel
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema
 from pyspark.sql.types import BinaryType, IntegerType, StructField, StructType
 
 from mba_spark.errors import received_from_executors, sent_to_driver
@@ -24,6 +25,7 @@ U = TypeVar("U")
 
 _BLOCK_ROW = StructType([StructField("route", IntegerType()), StructField("block", BinaryType())])
 _MOST_COLLECTED = 16
+_VALUE, _NOTE = 0, 1
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,11 @@ class Blocks(Generic[T]):
     def of(frame: DataFrame) -> "Blocks[pa.RecordBatch]":
         """The rows of a DataFrame, as Arrow batches."""
         return Blocks(frame, iter)
+
+    @staticmethod
+    def made_by(spark: SparkSession, make: Callable[[], Iterable[U]]) -> "Blocks[U]":
+        """One partition of values, made on an executor."""
+        return Blocks(spark.range(1, numPartitions=1), lambda batches: (v for _ in batches for v in make()))
 
     @property
     def spark(self) -> SparkSession:
@@ -54,41 +61,66 @@ class Blocks(Generic[T]):
         return self.pipe(lambda values: (result for value in values for result in step(value)))
 
     def to_frame(self, schema: StructType) -> DataFrame:
-        """Values that are Arrow batches, as rows. Columns match the schema by position and exact type."""
-        read = self.read
+        """Values that are Arrow tables or batches, as rows. Columns are taken by name and cast."""
+        read, target = self.read, to_arrow_schema(schema)
 
         def batches_out(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             with sent_to_driver():
-                yield from read(batches)
+                for value in read(batches):
+                    table = pa.table([value[name] for name in target.names], target.names)
+                    yield from table.cast(target).to_batches()
 
         return self.frame.mapInArrow(batches_out, schema)  # type: ignore[arg-type]
 
-    def persist(self) -> "Blocks[T]":
-        """Keep the values once they are computed, until `unpersist`."""
-        return Blocks(self._unrouted().persist(StorageLevel.MEMORY_AND_DISK), _unpickled)
-
-    def unpersist(self) -> None:
-        self.frame.unpersist()
+    def store(self) -> "Stored[T]":
+        """Keep the values once they are computed. A step may yield a `Note` among them for the driver."""
+        return Stored(self._rows().persist(StorageLevel.MEMORY_AND_DISK))
 
     def union(self, other: "Blocks[T]") -> "Blocks[T]":
-        return Blocks(self._unrouted().union(other._unrouted()), _unpickled)
+        return Blocks(self._rows().union(other._rows()), _unpickled)
 
     def collect(self) -> list[T]:
         with received_from_executors():
-            return [pickle.loads(row["block"]) for row in self._unrouted().collect()]
+            return [pickle.loads(row["block"]) for row in self._rows().collect()]
 
-    def fold(self, merge: Callable[[T, T], T], empty: T, *, partitions: int) -> T:
+    def fold(self, merge: Callable[[list[T]], T], *, partitions: int) -> T:
         """Merge all values into one. The driver receives a bounded number, whatever `partitions` is."""
-        merged = self.pipe(lambda values: [reduce(merge, values, empty)])
-        if partitions > _MOST_COLLECTED:
-            gathered = exchange(merged.map(lambda value: (0, value)), partitions=1)
-            merged = gathered.pipe(lambda values: [reduce(merge, values, empty)])
-        return reduce(merge, merged.collect(), empty)
 
-    def _unrouted(self) -> DataFrame:
-        if self.read is _unpickled:
-            return self.frame
-        return self.map(lambda value: _pickled(0, value)).to_frame(_BLOCK_ROW)
+        def merged(values: Iterator[T]) -> Iterator[T]:
+            held: list[T] = []
+            for value in values:
+                held = [*held, value] if len(held) < _MOST_COLLECTED else [merge(held), value]
+            yield merge(held)
+
+        few = self if self.read is _unpickled else self.pipe(merged)
+        if partitions > _MOST_COLLECTED:
+            few = exchange(few.map(lambda value: (0, value)), partitions=1).pipe(merged)
+        return merge(few.collect())
+
+    def _rows(self) -> DataFrame:
+        return self.frame if self.read is _unpickled else self.map(_stored_row).to_frame(_BLOCK_ROW)
+
+
+class Note(NamedTuple):
+    """A small summary of a partition, stored beside its values so that it costs no second pass."""
+
+    value: Any
+
+
+@dataclass(frozen=True)
+class Stored(Generic[T]):
+    frame: DataFrame
+
+    @property
+    def values(self) -> Blocks[Any]:
+        return Blocks(self.frame.where(f"route = {_VALUE}"), _unpickled)
+
+    @property
+    def notes(self) -> Blocks[Any]:
+        return Blocks(self.frame.where(f"route = {_NOTE}"), _unpickled)
+
+    def unpersist(self) -> None:
+        self.frame.unpersist()
 
 
 def exchange(*sources: Blocks[tuple[int, Any]], partitions: int) -> Blocks[Any]:
@@ -100,12 +132,21 @@ def exchange(*sources: Blocks[tuple[int, Any]], partitions: int) -> Blocks[Any]:
     return Blocks(reduce(DataFrame.union, frames).repartition(partitions, "route"), _unpickled)
 
 
+def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
+    """A small table of the driver's as a DataFrame."""
+    return Blocks.made_by(spark, lambda: [table]).to_frame(from_arrow_schema(table.schema))
+
+
 def cores(spark: SparkSession) -> int:
     """How many tasks run at once. Spark Connect hides that, so there it is a guess."""
     try:
         return spark.sparkContext.defaultParallelism
     except (PySparkException, NotImplementedError):
         return 8
+
+
+def _stored_row(value: object) -> pa.RecordBatch:
+    return _pickled(_NOTE, value.value) if isinstance(value, Note) else _pickled(_VALUE, value)
 
 
 def _pickled(route: int, value: object) -> pa.RecordBatch:

@@ -1,0 +1,1 @@
+"""From till lines to packed baskets: clean, match returns, assemble, count."""

@@ -1,0 +1,100 @@
+"""The count of every item: the only thing of any size that the driver holds."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.columns import list_column, numbers, offsets_of, whole, with_columns
+from mba_spark.kernels.rows import Array, Lists
+
+NO_DAY = -(2**31)
+
+
+@dataclass(frozen=True)
+class Census:
+    """Items in label order; an item's place is its code.
+
+    `reach` is the summed size of an item's baskets, from which work is estimated. `sizes[s]` is the
+    number of baskets with s items.
+    """
+
+    labels: Any
+    freq: Array
+    reach: Array
+    last_day: Array
+    sizes: Array
+
+    @cached_property
+    def n_baskets(self) -> int:
+        return int(self.sizes.sum())
+
+    def commonest(self, most: int) -> Array:
+        """Codes, commonest first; ties go by label."""
+        return np.argsort(-self.freq, kind="stable")[:most].astype(np.int32)
+
+    @staticmethod
+    def of(block: pa.Table) -> "Census":
+        lists, labels = item_lists(block)
+        sizes = np.diff(lists.offsets)
+        freq = np.bincount(lists.values, minlength=len(labels))
+        reach = np.bincount(lists.values, np.repeat(sizes.astype(np.float64), sizes), len(labels))
+        last_day = np.full(len(labels), NO_DAY, np.int32)
+        if "day" in block.column_names:
+            np.maximum.at(last_day, lists.values, np.repeat(numbers(block["day"], np.int32, NO_DAY), sizes))
+        sold = np.flatnonzero(freq)
+        return Census(labels.take(sold), freq[sold], reach[sold], last_day[sold], np.bincount(sizes))
+
+    @staticmethod
+    def merge(parts: "list[Census]") -> "Census":
+        sizes = np.zeros(max((len(part.sizes) for part in parts), default=0), np.int64)
+        for part in parts:
+            sizes[: len(part.sizes)] += part.sizes
+        names = ["label", "freq", "reach", "last_day"]
+        tables = [pa.table([p.labels, p.freq, p.reach, p.last_day], names) for p in parts if len(p.labels)]
+        if not tables:
+            return Census(
+                pa.array([], pa.string()), *(np.zeros(0, kind) for kind in ("i8", "f8", "i4")), sizes
+            )
+        table = pa.concat_tables(tables).sort_by("label")
+        labels = pc.run_end_encode(whole(table["label"]))
+        starts = np.append(0, labels.run_ends.to_numpy()[:-1])
+        return Census(
+            labels.values,
+            np.add.reduceat(numbers(table["freq"], np.int64), starts),
+            np.add.reduceat(numbers(table["reach"], np.float64), starts),
+            np.maximum.reduceat(numbers(table["last_day"], np.int32), starts),
+            sizes,
+        )
+
+
+def item_lists(block: pa.Table) -> tuple[Lists, Any]:
+    """A block's baskets as lists of places in its own labels, and those labels."""
+    items = whole(block["items"])
+    flat = items.flatten()
+    offsets = offsets_of(numbers(pc.list_value_length(items), np.int64))
+    return Lists(offsets, numbers(flat.indices, np.int32)), flat.dictionary
+
+
+def coded_lists(block: pa.Table, labels: Any) -> Lists:
+    """A block's baskets as lists of places in `labels`, with -1 for an item that is not there."""
+    lists, own = item_lists(block)
+    return Lists(lists.offsets, codes_of(own, labels)[lists.values])
+
+
+def codes_of(wanted: Any, labels: Any) -> Array:
+    return numbers(pc.index_in(wanted, labels), np.int32, -1)
+
+
+def keep_items(block: pa.Table, kept: Array) -> pa.Table:
+    """The block with only the flagged entries in each of its list columns."""
+    sizes = numbers(pc.list_value_length(block["items"]), np.int64)
+    offsets = offsets_of(kept)[offsets_of(sizes)]
+    mask = pa.array(kept)
+    names = [name for name in ("items", "amounts", "discounted") if name in block.column_names]
+    return with_columns(
+        block, **{n: list_column(offsets, whole(block[n]).flatten().filter(mask)) for n in names}
+    )

@@ -1,0 +1,88 @@
+"""Baskets as an ordinary DataFrame, which is how Python callers hold them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from mba_spark.baskets.assembly import assemble
+from mba_spark.baskets.cleaning import Cleaning, clean
+from mba_spark.baskets.ledger import Ledger
+from mba_spark.baskets.packed import Baskets, pack
+from mba_spark.blocks import Blocks, cores
+from mba_spark.columns import batched, numbers, offsets_of, owners, whole, with_columns
+from mba_spark.errors import InputError
+from mba_spark.reading.columns import quoted, require_column
+
+# The columns that mean something to later stages, by the role that gives them.
+ROLE_COLUMNS: dict[str, dict[str, T.DataType]] = {
+    "amount": {"amounts": T.ArrayType(T.DoubleType())},
+    "discount": {"discounted": T.ArrayType(T.BooleanType())},
+    "time": {"time": T.TimestampNTZType(), "day": T.DateType()},
+    "customer": {"customer": T.StringType()},
+    "store": {"store": T.StringType()},
+}
+_TYPES = {name: kind for columns in ROLE_COLUMNS.values() for name, kind in columns.items()}
+_BASKETS_IN_BLOCK = 250_000
+
+
+def to_frame(blocks: Blocks[Any], columns: Mapping[str, tuple[str, T.DataType]]) -> DataFrame:
+    """Rows from blocks. `columns` maps a block's column to the name and type that it gets."""
+
+    def plain(value: Any) -> Iterator[pa.Table]:
+        if isinstance(value, pa.Table):
+            yield from (value.slice(at, _BASKETS_IN_BLOCK) for at in range(0, len(value), _BASKETS_IN_BLOCK))
+
+    schema = T.StructType([T.StructField(own, kind) for own, (_, kind) in columns.items()])
+    return blocks.flat_map(plain).to_frame(schema).toDF(*(name for name, _ in columns.values()))
+
+
+def pack_frame(frame: DataFrame, *, use: Sequence[str] = (), keep: Sequence[str] = ()) -> Baskets:
+    """Pack a DataFrame's `items`, those of `use` that it has, and `keep` as `kept_0`, `kept_1`...
+
+    Labels are normalised as in the job. A null array is no basket.
+    """
+    if "items" not in frame.columns or not isinstance(frame.schema["items"].dataType, T.ArrayType):
+        raise InputError(
+            f"Baskets need an array column named items. These have: {', '.join(frame.columns)}.\n"
+            "Make them from lines with to_baskets, or rename the column."
+        )
+    used = {name: F.col(name).cast(_TYPES[name]) for name in use if name in frame.columns}
+    if "time" in used and "day" not in frame.columns:
+        used["day"] = used["time"].cast("date")
+    for at, name in enumerate(keep):
+        column = require_column(frame.columns, name, place="The DataFrame", option="the segment column ")
+        used[f"kept_{at}"] = F.trim(F.col(quoted(column)).cast("string"))
+    used["items"] = F.col("items").cast("array<string>")
+    used["basket_0"] = F.monotonically_increasing_id()
+    rows = frame.where("items is not null").select(*(column.alias(name) for name, column in used.items()))
+    return pack(Blocks.of(rows).pipe(_assembled), cores(frame.sparkSession))
+
+
+def _assembled(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    for rows in batched(batches, _BASKETS_IN_BLOCK):
+        lines = clean(_as_lines(rows), Cleaning(), Ledger())
+        if len(lines):
+            yield assemble(lines, Cleaning(), Ledger())
+
+
+def _as_lines(rows: pa.Table) -> pa.Table:
+    """A line for each item, and one for each basket that is stated to be empty."""
+    sizes = numbers(pc.list_value_length(rows["items"]), np.int64)
+    n_items, empty = int(sizes.sum()), np.flatnonzero(sizes == 0)
+    by_line = {"items": "item", "amounts": "amount", "discounted": "discount"}
+    columns = {"empty": np.arange(n_items + len(empty)) >= n_items}
+    for name in by_line.keys() & set(rows.column_names):
+        values = whole(rows[name]).flatten()
+        if len(values) != n_items:
+            raise InputError(f"The column {name} must have one value for each of a basket's items.")
+        columns[by_line[name]] = pa.concat_arrays([values, pa.nulls(len(empty), values.type)])
+    if "time" in rows.column_names:
+        rows = with_columns(rows, time=rows["time"].cast(pa.timestamp("s"), safe=False))
+    about = rows.select([name for name in rows.column_names if name not in by_line])
+    return with_columns(about.take(np.append(owners(offsets_of(sizes)), empty)), **columns)

@@ -1,0 +1,172 @@
+"""Moving between Arrow columns and the plain arrays that kernels take."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.kernels.grouping import group_positions, hash_texts
+from mba_spark.kernels.rows import Array, Lists
+
+
+def whole(column: Any) -> Any:
+    """A column in one piece."""
+    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+
+
+def numbers(column: Any, dtype: Any, null: Any = 0) -> Array:
+    """A column as a writable array, so that each kernel is compiled for one kind of array only."""
+    column = whole(column)
+    if pa.types.is_temporal(column.type):
+        column = column.view(pa.int32() if column.type.bit_width == 32 else pa.int64())
+    if column.null_count:
+        column = column.cast(pa.from_numpy_dtype(dtype)).fill_null(null)
+    return np.require(column.to_numpy(zero_copy_only=False), dtype, "W")
+
+
+def encoded(column: Any) -> Any:
+    """A column as one dictionary array."""
+    return whole(column if pa.types.is_dictionary(column.type) else pc.dictionary_encode(column))
+
+
+def sorted_codes(column: Any) -> tuple[Array, Any]:
+    """Each value's place among the sorted distinct values, and those values. Null comes after them all."""
+    column = encoded(column)
+    distinct = pc.unique(column.dictionary).drop_null()
+    distinct = distinct.take(pc.sort_indices(distinct))
+    places = numbers(pc.index_in(column.dictionary, distinct), np.int32, len(distinct))
+    places = np.append(places, np.int32(len(distinct)))
+    return places[numbers(column.indices, np.int32, len(column.dictionary))], distinct
+
+
+def from_codes(codes: Array, distinct: Any) -> Any:
+    """The dictionary array that `sorted_codes` took apart."""
+    return pa.DictionaryArray.from_arrays(pa.array(codes, mask=codes == len(distinct)), distinct, safe=False)
+
+
+def key_codes(columns: Iterable[Any]) -> tuple[Array, int]:
+    """A number for each distinct combination of values, and a bound above those numbers."""
+    codes: Array | None = None
+    for column in map(encoded, columns):
+        size = len(column.dictionary) + 1
+        own = numbers(column.indices, np.int32, size - 1)
+        if codes is not None:
+            pairs = pc.dictionary_encode(pa.array(codes.astype(np.int64) * size + own))
+            own, size = numbers(pairs.indices, np.int32), len(pairs.dictionary)
+        codes = own
+    assert codes is not None
+    return codes, size
+
+
+def stable_hash(columns: Iterable[Any], seed: int = 0) -> Array:
+    """A well-mixed uint64 for each row, the same on every machine."""
+    state: Any = np.uint64(seed)
+    for column in columns:
+        if pa.types.is_integer(column.type):
+            own = numbers(column, np.int64).view(np.uint64)
+        else:
+            column = encoded(column)
+            texts = pa.concat_arrays(
+                [column.dictionary.cast(pa.large_string()), pa.array([""], "large_string")]
+            )
+            _, offsets, content = texts.buffers()
+            flat = Lists(
+                np.frombuffer(offsets, np.int64, len(texts) + 1).copy(), np.array(content).view(np.uint8)
+            )
+            own = hash_texts(flat)[numbers(column.indices, np.int32, len(texts) - 1)]
+        state = (state ^ own) * np.uint64(0x9E3779B97F4A7C15)
+        state ^= state >> np.uint64(32)
+    return state * np.uint64(0xD6E8FEB86659FD93)
+
+
+def as_lists(column: Any, dtype: Any = np.int32) -> Lists:
+    """A list column of numbers. A null list is empty."""
+    column = whole(column)
+    return Lists(
+        offsets_of(numbers(pc.list_value_length(column), np.int64)), numbers(column.flatten(), dtype, -1)
+    )
+
+
+def list_column(offsets: Array, values: Any) -> Any:
+    return pa.ListArray.from_arrays(pa.array(offsets.astype(np.int32, copy=False)), values)
+
+
+def singletons(values: Array) -> Lists:
+    return Lists(np.arange(len(values) + 1), values)
+
+
+def appended(lists: Lists, values: Array) -> Lists:
+    """Each list with one more value."""
+    return Lists(
+        lists.offsets + np.arange(len(lists.offsets)), np.insert(lists.values, lists.offsets[1:], values)
+    )
+
+
+def offsets_of(lengths: Array) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def owners(offsets: Array) -> Array:
+    """For each value of some lists, the list that it is in."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
+
+
+def run_starts(*keys: Array) -> Array:
+    """Where each run of equal keys starts."""
+    changed = np.zeros(len(keys[0]), np.bool_)
+    changed[:1] = True
+    for key in keys:
+        changed[1:] |= key[1:] != key[:-1]
+    return np.flatnonzero(changed)
+
+
+def scatter(table: pa.Table, by: Sequence[str], partitions: int) -> Iterator[tuple[int, pa.Table]]:
+    """Split a table for an exchange, so that rows with equal values of `by` meet."""
+    hashes = stable_hash(table[name] for name in by) >> np.uint64(32)
+    targets = (hashes * np.uint64(partitions) >> np.uint64(32)).astype(np.int32)
+    return deal(table, group_positions(targets, partitions))
+
+
+def deal(table: pa.Table, rows_of: Lists) -> Iterator[tuple[int, pa.Table]]:
+    """For each partition that gets any, a copy of its rows."""
+    for target in np.flatnonzero(np.diff(rows_of.offsets)):
+        share = table.take(rows_of.values[rows_of.offsets[target] : rows_of.offsets[target + 1]])
+        yield (
+            int(target),
+            pa.table([_own_dictionary(whole(column)) for column in share.columns], share.column_names),
+        )
+
+
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+
+
+def batched(tables: Iterable[Any], rows: int) -> Iterator[pa.Table]:
+    """Small tables or batches, joined until they have about `rows` rows."""
+    held: list[pa.Table] = []
+    n_held = 0
+    for table in tables:
+        held.append(pa.table(table))
+        n_held += len(table)
+        if n_held >= rows:
+            yield joined(held)
+            held, n_held = [], 0
+    if n_held:
+        yield joined(held)
+
+
+def with_columns(table: pa.Table, **columns: Any) -> pa.Table:
+    """The table with these columns added or replaced."""
+    return pa.table({**dict(zip(table.column_names, table.columns, strict=True)), **columns})
+
+
+def _own_dictionary(column: Any) -> Any:
+    """Without this, each small share would carry its whole table's dictionary."""
+    if not pa.types.is_dictionary(column.type) or len(column) >= len(column.dictionary):
+        return column
+    used = pc.dictionary_encode(column.indices)
+    return pa.DictionaryArray.from_arrays(used.indices, column.dictionary.take(used.dictionary))

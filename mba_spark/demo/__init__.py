@@ -1,0 +1,1 @@
+"""A seeded shop with planted patterns, for the demo, the tests and the benchmarks."""

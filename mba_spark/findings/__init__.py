@@ -1,0 +1,1 @@
+"""Associations that survive a comparison with baskets that have as many other items."""

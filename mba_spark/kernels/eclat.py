@@ -1,0 +1,361 @@
+"""Eclat: walk each prefix's subtree depth first, and write it down as tree records.
+
+While a node's baskets are sparse, its extensions are counted from its tid list, and its children get
+tid lists over a copy of those baskets cut to the frequent extensions. Once intersecting is cheaper,
+the node's baskets are renumbered into bitmaps and the rest of the subtree is AND and popcount.
+Stacks are explicit, because numba cannot safely cache a recursive function.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mba_spark.kernels.jit import kernel, popcount, step
+from mba_spark.kernels.rows import END, Array, Lists
+from mba_spark.kernels.tree import FREQ, ITEM, LONGEST, PARENT, ROOT, choices
+
+N_RECORDS, N_ITEMSETS, STATUS = 0, 1, 2
+WALKING, OUT_OF_ROOM, OVER_BUDGET = 0, 1, 2
+# The bitmaps of one subtree, in 64-bit words. A node that needs more stays with tid lists.
+ARENA_WORDS = 1 << 21
+_MOST_BITMAPS = 1 << 16
+# Measured costs, relative to ANDing one word.
+_PAIR_OVERHEAD, _PAIR_IN_ROW, _ITEM_IN_ROW = 10, 3, 40
+
+
+class Prefixes(NamedTuple):
+    """What to walk. A heavy prefix comes in `parts`; part p takes the second items of rank p mod parts."""
+
+    item: Array
+    freq: Array
+    min_count: Array
+    part: Array
+    parts: Array
+
+
+class Bounds(NamedTuple):
+    """The walk stops past `budget` itemsets, or at one of `fatal_len` items, whose subsets alone pass it."""
+
+    max_len: int
+    budget: int
+    fatal_len: int
+
+
+class Walk(NamedTuple):
+    """The output, `records` and `progress`, and scratch space. `counts` is all zero between nodes."""
+
+    records: Array
+    progress: Array
+    counts: Array
+    met: Array
+    perfect: Array
+    items: Array
+    freqs: Array
+    arena: Array
+    levels: Array
+
+
+class _Node(NamedTuple):
+    record: int
+    freq: int
+    size: int
+    optional: int
+
+
+def new_walk(n_items: int, room: int) -> Walk:
+    def by_item(extra: int = 1) -> Array:
+        return np.zeros(n_items + extra, np.uint32)
+
+    return Walk(
+        records=np.empty((room, 3), np.int32),
+        progress=np.zeros(3, np.int64),
+        counts=by_item(),
+        met=by_item(),
+        perfect=by_item(),
+        items=by_item(_MOST_BITMAPS),
+        freqs=by_item(_MOST_BITMAPS),
+        arena=np.empty(ARENA_WORDS, np.uint64),
+        levels=np.empty((LONGEST + 2, 4), np.int64),
+    )
+
+
+@kernel
+def walk_prefixes(rows: Array, tids: Lists, prefixes: Prefixes, bounds: Bounds, walk: Walk) -> int:
+    """Walk prefixes in order until one does not fit, and return how many were finished.
+
+    `walk.progress` then covers the finished ones alone, and its status says why the walk stopped.
+    """
+    progress = walk.progress
+    progress[N_RECORDS] = progress[N_ITEMSETS] = progress[STATUS] = 0
+    for at in range(len(prefixes.item)):
+        n_records, n_itemsets = progress[N_RECORDS], progress[N_ITEMSETS]
+        if prefixes.freq[at] >= prefixes.min_count[at]:
+            item = prefixes.item[at]
+            _walk_prefix(
+                rows, tids.values[tids.offsets[item] : tids.offsets[item + 1]], prefixes, at, bounds, walk
+            )
+        if progress[STATUS] != WALKING:
+            progress[N_RECORDS], progress[N_ITEMSETS] = n_records, n_itemsets
+            return at
+    return len(prefixes.item)
+
+
+@kernel
+def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: Bounds, walk: Walk) -> None:
+    min_count, part, parts = prefixes.min_count[at], prefixes.part[at], prefixes.parts[at]
+    record = walk.progress[N_RECORDS]
+    if not _reserve(walk, bounds, 1, np.int64(part == 0)):
+        return
+    _write(walk.records, record, np.int64(ROOT), prefixes.item[at], prefixes.freq[at] * (part == 0))
+    # Below the root, rows hold places in the parent's list of children; `names` gives their ranks.
+    stack = [(rows, tids, walk.met[:0], _Node(record, prefixes.freq[at], np.int64(1), np.int64(0)))]
+    while stack and walk.progress[STATUS] == WALKING and bounds.max_len > 1:
+        rows, tids, names, node = stack.pop()
+        n_perfect, children = _count_extensions(rows, tids, node.freq, min_count, walk)
+        n_children = len(children)
+        shared = parts > 1 and node.size == 1
+        for child in range(n_children):
+            walk.freqs[child] = walk.counts[children[child]]
+            walk.items[child] = names[children[child]] if len(names) else children[child]
+            walk.counts[children[child]] = 0
+        if len(names):
+            for place in range(n_perfect):
+                walk.perfect[place] = names[walk.perfect[place]]
+        first = _record(walk, bounds, node, n_perfect, np.int64(0), n_children, part, parts if shared else 1)
+        if walk.progress[STATUS] != WALKING or n_children < 2 or node.size + 1 == bounds.max_len:
+            continue
+        rows, n_rows, n_pairs = _cut_rows(rows, tids, children, walk)
+        below = _Node(first, node.freq, node.size + 1, node.optional + n_perfect)
+        words = (n_rows + 63) // 64
+        if not shared and _bitmaps_pay(n_children, words, n_pairs, len(rows), bounds.max_len - node.size):
+            _fill_bitmaps(rows, n_children, words, walk.arena)
+            _walk_bitmaps(walk, bounds, below, n_children, words, min_count)
+            continue
+        names = walk.items[:n_children].copy()
+        lists = _child_tid_lists(rows, n_children, walk.freqs)
+        for child in range(n_children - 1):
+            freq = np.int64(walk.records[first + child, FREQ])
+            tids = lists.values[lists.offsets[child, 0] : lists.offsets[child, 1]]
+            if freq and len(tids) >= min_count:
+                stack.append((rows, tids, names, _Node(first + child, freq, below.size, below.optional)))
+
+
+@kernel
+def _count_extensions(rows: Array, tids: Array, freq: int, min_count: int, walk: Walk) -> tuple[int, Array]:
+    """Count what follows each position. Only the frequent, imperfect items keep their `walk.counts`."""
+    counts, met = walk.counts, walk.met
+    n_met = np.uint64(0)
+    for start in tids:
+        at = np.uint64(start)
+        while rows[at] != END:
+            item = rows[at]
+            met[n_met] = item
+            n_met += np.uint64(counts[item] == 0)
+            counts[item] += 1
+            at += np.uint64(1)
+    n_perfect = n_children = 0
+    for place in range(n_met):
+        item = met[place]
+        if min_count <= counts[item] < freq:
+            met[n_children] = item
+            n_children += 1
+            continue
+        if counts[item] == freq:
+            walk.perfect[n_perfect] = item
+            n_perfect += 1
+        counts[item] = 0
+    children = met[:n_children]
+    _sort(children)
+    return n_perfect, children
+
+
+@step
+def _sort(values: Array) -> None:
+    """Shell sort: numba's own takes seconds to compile, and these lists are short."""
+    gap = len(values)
+    while gap > 1:
+        gap = gap * 5 // 11 if gap > 4 else 1
+        for at in range(gap, len(values)):
+            value = values[at]
+            while at >= gap and values[at - gap] > value:
+                values[at] = values[at - gap]
+                at -= gap
+            values[at] = value
+
+
+@kernel
+def _cut_rows(rows: Array, tids: Array, children: Array, walk: Walk) -> tuple[Array, int, int]:
+    """The node's rows as places in `children`, less those too short to hold a pair; with rows and pairs."""
+    place_after = walk.counts
+    room = len(tids) + 1
+    for child in range(len(children)):
+        place_after[children[child]] = child + 1
+        room += walk.freqs[child]
+    cut = np.empty(room, np.uint32)
+    one = np.uint64(1)
+    filled = np.uint64(0)
+    n_rows = n_pairs = 0
+    for start in tids:
+        at, end = np.uint64(start), filled
+        while rows[at] != END:
+            item = rows[at]
+            cut[end] = np.int64(place_after[item]) - 1 & 0xFFFFFFFF
+            end += np.uint64(place_after[item] != 0)
+            at += one
+        cut[end] = END
+        length = np.int64(end - filled)
+        filled = end + one if length > 1 else filled
+        n_rows += length > 1
+        n_pairs += length * (length - 1) >> 1
+    for item in children:
+        place_after[item] = 0
+    return cut[:filled], n_rows, n_pairs
+
+
+@kernel
+def _child_tid_lists(rows: Array, n_children: int, freqs: Array) -> Lists:
+    """Child c's list is `values[offsets[c, 0]:offsets[c, 1]]`. It leaves out rows that end with c."""
+    offsets = np.empty((n_children, 2), np.int64)
+    room = 0
+    for child in range(n_children):
+        offsets[child, 0] = offsets[child, 1] = room
+        room += freqs[child]
+    positions = np.empty(room, np.uint32)
+    at = one = np.uint64(1)
+    while at < len(rows):
+        while rows[at] != END:
+            child = rows[at - one]
+            positions[np.uint64(offsets[child, 1])] = at
+            offsets[child, 1] += 1
+            at += one
+        at += one + one
+    return Lists(offsets, positions)
+
+
+@step
+def _bitmaps_pay(n_children: int, words: int, n_pairs: int, n_cells: int, depth_left: int) -> bool:
+    intersections = n_children * (n_children - 1) // 2
+    bitmaps = min(intersections + n_children, n_children * min(depth_left, LONGEST))
+    if bitmaps > _MOST_BITMAPS or bitmaps * words > ARENA_WORDS:
+        return False
+    return intersections * (words + _PAIR_OVERHEAD) < n_pairs * _PAIR_IN_ROW + n_cells * _ITEM_IN_ROW
+
+
+@step
+def _fill_bitmaps(rows: Array, n_children: int, words: int, arena: Array) -> None:
+    for word in range(n_children * words):
+        arena[word] = 0
+    row = 0
+    for child in rows:
+        if child == END:
+            row += 1
+        else:
+            arena[np.uint64(child * words + (row >> 6))] |= np.uint64(1) << np.uint64(row & 63)
+
+
+@step
+def _walk_bitmaps(
+    walk: Walk, bounds: Bounds, top: _Node, n_children: int, words: int, min_count: int
+) -> None:
+    """Walk below the recorded children in slots `0..n_children`; `top` describes the first of them.
+
+    A slot is an item, a count and a bitmap. A level is a run of sibling slots, and `levels` holds its
+    next slot, its end, the offset from slot to record, and its number of optional ancestors.
+    """
+    arena, items, freqs, levels = walk.arena, walk.items, walk.freqs, walk.levels
+    depth = 0
+    levels[0, 0], levels[0, 1], levels[0, 2], levels[0, 3] = 0, n_children, top.record, top.optional
+    while depth >= 0:
+        slot, end = levels[depth, 0], levels[depth, 1]
+        if slot >= end - 1:
+            depth -= 1
+            continue
+        levels[depth, 0] += 1
+        node = _Node(levels[depth, 2] + slot, np.int64(freqs[slot]), top.size + depth, levels[depth, 3])
+        goes_deeper = node.size + 1 < bounds.max_len
+        n_perfect, filled = 0, end
+        for sibling in range(slot + 1, end):
+            freq = _shared_bits(arena, slot * words, sibling * words, words)
+            if freq == node.freq:
+                walk.perfect[n_perfect] = items[sibling]
+                n_perfect += 1
+            elif freq >= min_count:
+                items[filled], freqs[filled] = items[sibling], freq
+                if goes_deeper:
+                    _intersect(arena, slot * words, sibling * words, filled * words, words)
+                filled += 1
+        if n_perfect == 0 and filled == end:
+            continue
+        first = _record(walk, bounds, node, n_perfect, end, filled, np.int64(0), np.int64(1))
+        if walk.progress[STATUS] != WALKING:
+            return
+        if goes_deeper and filled - end > 1:
+            depth += 1
+            levels[depth, 0], levels[depth, 1] = end, filled
+            levels[depth, 2], levels[depth, 3] = first - end, node.optional + n_perfect
+
+
+@step
+def _shared_bits(arena: Array, left: int, right: int, words: int) -> int:
+    total = 0
+    for word in range(words):
+        total += popcount(arena[np.uint64(left + word)] & arena[np.uint64(right + word)])
+    return total
+
+
+@step
+def _intersect(arena: Array, left: int, right: int, target: int, words: int) -> None:
+    for word in range(words):
+        arena[np.uint64(target + word)] = arena[np.uint64(left + word)] & arena[np.uint64(right + word)]
+
+
+@step
+def _record(
+    walk: Walk, bounds: Bounds, node: _Node, n_perfect: int, start: int, end: int, part: int, parts: int
+) -> int:
+    """Record a node's perfect extensions and its children in slots `start..end`; return the first child.
+
+    Where a node is shared between parts, what belongs to another part gets the count 0.
+    """
+    optional, room = node.optional + n_perfect, bounds.max_len - node.size
+    if node.size + optional + (end > start) >= bounds.fatal_len:
+        walk.progress[STATUS] = OVER_BUDGET
+        return ROOT
+    owns_node = parts == 1 or part == 0
+    n_owned = end - start
+    if parts > 1:
+        for slot in range(start, end):
+            n_owned -= walk.items[slot] % parts != part
+    n_itemsets = n_owned * choices(optional, room - 1)
+    if n_perfect and owns_node:
+        n_itemsets += choices(optional, room) - choices(node.optional, room)
+    record, parent = walk.progress[N_RECORDS], node.record
+    if not _reserve(walk, bounds, n_perfect + end - start, n_itemsets):
+        return ROOT
+    for place in range(n_perfect):
+        _write(walk.records, record, parent, ~np.int64(walk.perfect[place]), node.freq * owns_node)
+        parent = record
+        record += 1
+    for slot in range(start, end):
+        owned = parts == 1 or walk.items[slot] % parts == part
+        _write(
+            walk.records, record + slot - start, parent, np.int64(walk.items[slot]), walk.freqs[slot] * owned
+        )
+    return record
+
+
+@step
+def _reserve(walk: Walk, bounds: Bounds, n_records: int, n_itemsets: int) -> bool:
+    progress = walk.progress
+    progress[N_RECORDS] += n_records
+    progress[N_ITEMSETS] += n_itemsets
+    if progress[N_ITEMSETS] > bounds.budget:
+        progress[STATUS] = OVER_BUDGET
+    elif progress[N_RECORDS] > len(walk.records):
+        progress[STATUS] = OUT_OF_ROOM
+    return progress[STATUS] == WALKING
+
+
+@step
+def _write(records: Array, record: int, parent: int, item: int, freq: int) -> None:
+    records[record, PARENT], records[record, ITEM], records[record, FREQ] = parent, item, freq

@@ -1,0 +1,50 @@
+"""How kernels are compiled, and the two processor instructions that numba does not name."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import numba
+from numba.extending import intrinsic, overload
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, and keep the machine code on disk wherever that is possible."""
+    # numba raises where neither the package folder nor the home folder is writable, or from a wheel.
+    with suppress(RuntimeError, OSError):
+        return numba.njit(cache=True, error_model="numpy")(function)
+    return numba.njit(error_model="numpy")(function)
+
+
+def step(function: Function) -> Function:
+    """A part of a kernel that allocates nothing, so it can skip numba's reference counting."""
+    return numba.njit(_nrt=False, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True)(
+        function
+    )
+
+
+def popcount(word: Any) -> int:
+    return int(word).bit_count()
+
+
+def lowest_bit(word: Any) -> int:
+    """The place of the lowest set bit of a word that is not zero."""
+    return (int(word) & -int(word)).bit_length() - 1
+
+
+@intrinsic
+def _ctpop(_context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def _cttz(_context: Any, word: Any) -> Any:
+    return numba.int64(word), lambda context, builder, _s, args: builder.cttz(
+        args[0], context.get_constant(numba.boolean, True)
+    )
+
+
+overload(popcount)(lambda word: lambda word: _ctpop(word))
+overload(lowest_bit)(lambda word: lambda word: _cttz(word))

@@ -1,0 +1,116 @@
+"""Tail probabilities. Executors have no scipy, so the few that are needed are here."""
+
+import math
+
+import numpy as np
+
+from mba_spark.kernels.jit import kernel, step
+from mba_spark.kernels.rows import Array
+
+_NEGLIGIBLE = 1e-300
+
+
+@step
+def incomplete_beta(a: float, b: float, x: float) -> float:
+    """The regularised incomplete beta function, by its continued fraction (modified Lentz)."""
+    if x <= 0 or x >= 1:
+        return 0.0 if x <= 0 else 1.0
+    mirrored = x > (a + 1) / (a + b + 2)
+    if mirrored:
+        a, b, x = b, a, 1 - x
+    fraction, upper, lower = 1.0, 1.0, 0.0
+    for term in range(1, 200_000):
+        m = term // 2
+        above = -(a + m) * (a + b + m) if term % 2 else m * (b - m)
+        numerator = above * x / ((a + term - 1) * (a + term))
+        lower = 1 + numerator * lower
+        lower = 1 / (lower if abs(lower) > _NEGLIGIBLE else _NEGLIGIBLE)
+        upper = 1 + numerator / upper
+        upper = upper if abs(upper) > _NEGLIGIBLE else _NEGLIGIBLE
+        fraction *= upper * lower
+        if term % 2 and abs(upper * lower - 1) < 1e-14:
+            break
+    log_front = math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b) + a * math.log(x) + b * math.log1p(-x)
+    result = math.exp(log_front) / (a * fraction)
+    return 1 - result if mirrored else result
+
+
+@step
+def binomial_at_least(k: float, n: float, p: float) -> float:
+    """P(K >= k). `n` need not be whole."""
+    if k <= 0 or k >= n + 1:
+        return 1.0 if k <= 0 else 0.0
+    return incomplete_beta(k, n - k + 1, p)
+
+
+@kernel
+def binomial_tails(k: Array, n: Array, p: Array) -> Array:
+    tails = np.empty(len(k))
+    for at in range(len(k)):
+        tails[at] = binomial_at_least(k[at], n[at], p[at])
+    return tails
+
+
+@kernel
+def fisher_tails(both: Array, left: Array, right: Array, total: Array) -> Array:
+    """Fisher's one-sided exact test of each two-by-two table."""
+    tails, stratum = np.empty(len(both)), np.empty((1, 3), np.int64)
+    for at in range(len(both)):
+        stratum[0, 0], stratum[0, 1], stratum[0, 2] = left[at], right[at], total[at]
+        tails[at] = hypergeometric_sum_at_least(both[at], stratum)
+    return tails
+
+
+@kernel
+def hypergeometric_sum_at_least(k: int, strata: Array) -> float:
+    """P(sum >= k), with one hypergeometric for each row `(n, m, N)`: the overlap of n and m among N.
+
+    `below[j]` is the chance that the strata so far sum to j < k; only `first..last` is not negligible.
+    """
+    if k <= 0:
+        return 1.0
+    below, reached = np.zeros(k if len(strata) > 1 else 1), 0.0
+    below[0] = 1.0
+    first = last = 0
+    for row in range(len(strata)):
+        least, mass = _hypergeometric(strata[row, 0], strata[row, 1], strata[row, 2])
+        is_last, most = row == len(strata) - 1, least + len(mass) - 1
+        tail, summed = 0.0, len(mass)
+        for j in range(first, last + 1):
+            while summed > max(k - j - least, 0):
+                summed -= 1
+                tail += mass[summed]
+            reached += below[j] * tail
+        if is_last:
+            break
+        for j in range(last, first - 1, -1):
+            chance, below[j] = below[j], 0.0
+            for at in range(min(len(mass), k - j - least)):
+                below[j + least + at] += chance * mass[at]
+        first, last = first + least, min(last + most, k - 1)
+        while first <= last and below[first] < _NEGLIGIBLE:
+            first += 1
+        while last >= first and below[last] < _NEGLIGIBLE:
+            last -= 1
+    return min(reached, 1.0)
+
+
+@kernel
+def _hypergeometric(n: int, m: int, total: int) -> tuple[int, Array]:
+    """The least overlap that is not negligible, and the chances from there up."""
+    low, high = max(0, n + m - total), min(n, m)
+    mode = min(max(int((n + 1.0) * (m + 1.0) / (total + 2.0)), low), high)
+    # Beyond this many steps from the mode a chance is below the smallest double.
+    span = 200 + int(60 * math.sqrt(mode))
+    low, high = max(low, mode - span), min(high, mode + span)
+    mass = np.empty(high - low + 1)
+    mass[mode - low] = whole = 1.0
+    for j in range(mode, high):
+        mass[j + 1 - low] = mass[j - low] * (n - j) * (m - j) / ((j + 1.0) * (total - n - m + j + 1.0))
+        whole += mass[j + 1 - low]
+    for j in range(mode, low, -1):
+        mass[j - 1 - low] = mass[j - low] * j * (total - n - m + j) / ((n - j + 1.0) * (m - j + 1.0))
+        whole += mass[j - 1 - low]
+    for at in range(len(mass)):
+        mass[at] /= whole
+    return low, mass

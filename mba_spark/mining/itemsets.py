@@ -1,0 +1,95 @@
+"""The result of mining, as DataFrames."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from mba_spark import schemas
+from mba_spark.blocks import Blocks, Stored
+from mba_spark.columns import as_lists, list_column, with_columns
+from mba_spark.mining.distributed import Tree
+
+_ITEMSETS_IN_PARTITION = 500_000
+
+
+@dataclass(frozen=True)
+class Itemsets:
+    """Frequent itemsets, cached on the executors until `unpersist`.
+
+    Where only itemsets that hold certain items were mined, `subsets` counts their other subsets.
+    """
+
+    tree: Tree
+    labels: Any
+    n_baskets: int
+    min_count: int
+    why: str | None = None
+    top_k: int | None = None
+    subsets: Stored[pa.Table] | None = None
+
+    @cached_property
+    def df(self) -> DataFrame:
+        """`items, size, freq, support`"""
+        return self._table(self.frame("items", "freq"))
+
+    def closed(self) -> DataFrame:
+        """Itemsets that no mined superset equals in count."""
+        return self._without_superset(["codes", "freq"])
+
+    def maximal(self) -> DataFrame:
+        """Itemsets with no mined superset."""
+        return self._without_superset(["codes"])
+
+    def unpersist(self) -> None:
+        self.tree.unpersist()
+        if self.subsets:
+            self.subsets.unpersist()
+
+    def blocks(self, max_len: int | None = None) -> Blocks[pa.Table]:
+        return self.tree.itemsets(max_len=max_len, min_count=self.min_count)
+
+    def frame(self, *columns: str, max_len: int | None = None, with_subsets: bool = False) -> DataFrame:
+        """Some of `codes, items, freq`. Spark cannot prune what Python makes, so callers name their need."""
+        frame = self._framed(self.blocks(max_len), columns)
+        if with_subsets and self.subsets:
+            subsets = self._framed(self.subsets.values, ("codes", "items", "freq")).dropDuplicates(["codes"])
+            return frame.unionByName(subsets.select(*columns))
+        return frame
+
+    @property
+    def partitions(self) -> int:
+        """How many partitions a join of these itemsets needs."""
+        groups = max(len(self.tree.tasks), 1)
+        return groups * max(1, -(-int(self.tree.by_size().sum()) // (_ITEMSETS_IN_PARTITION * groups)))
+
+    @property
+    def longest(self) -> int:
+        return int(np.flatnonzero(self.tree.by_size()).max(initial=0))
+
+    def _framed(self, blocks: Blocks[pa.Table], columns: tuple[str, ...]) -> DataFrame:
+        if "items" in columns:
+            labels = self.labels
+            blocks = blocks.map(lambda table: with_columns(table, items=labelled(table["codes"], labels)))
+        return blocks.to_frame(schemas.of(*columns))
+
+    def _table(self, frame: DataFrame) -> DataFrame:
+        size, support = F.size("items").alias("size"), (F.col("freq") / self.n_baskets).alias("support")
+        table = frame.select("items", size, "freq", support)
+        return table.orderBy(F.desc("freq"), "items").limit(self.top_k) if self.top_k else table
+
+    def _without_superset(self, same: list[str]) -> DataFrame:
+        supersets = self.frame("codes", "freq").select("codes", "freq", F.explode("codes").alias("dropped"))
+        subsets = supersets.select(F.expr("array_remove(codes, dropped)").alias("codes"), "freq").select(same)
+        itemsets = self.frame("codes", "items", "freq").repartition(self.partitions, *same)
+        return self._table(itemsets.join(subsets.repartition(self.partitions, *same), same, "left_anti"))
+
+
+def labelled(codes: Any, labels: Any) -> Any:
+    """Lists of codes as lists of labels."""
+    lists = as_lists(codes)
+    return list_column(lists.offsets, labels.take(lists.values))

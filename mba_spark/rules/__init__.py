@@ -1,0 +1,1 @@
+"""Association rules: induced by joining itemsets, then measured and filtered."""

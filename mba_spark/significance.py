@@ -1,0 +1,48 @@
+"""Fisher's exact test, and corrections for testing many rules."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+from pyspark.sql.types import DoubleType, StructField, StructType
+
+from mba_spark.blocks import Blocks
+from mba_spark.columns import numbers, with_columns
+from mba_spark.kernels.tails import fisher_tails
+
+ALPHA = 0.05
+
+
+def with_fisher(rules: DataFrame) -> DataFrame:
+    """Add `fisher_p`: the chance of so many baskets with both sides, were the sides independent."""
+
+    def tested(batch: pa.RecordBatch) -> pa.Table:
+        counts = (
+            numbers(batch[name], np.int64)
+            for name in ("freq", "antecedent_freq", "consequent_freq", "n_baskets")
+        )
+        return with_columns(pa.table(batch), fisher_p=fisher_tails(*counts))
+
+    return (
+        Blocks.of(rules)
+        .map(tested)
+        .to_frame(StructType([*rules.schema, StructField("fisher_p", DoubleType())]))
+    )
+
+
+def with_benjamini_hochberg(
+    tests: DataFrame,
+    n_tests: Column,
+    *,
+    p: str = "p_value",
+    q: str = "q_value",
+    family: Sequence[Column] = (),
+) -> DataFrame:
+    """Add the q-value of each test among `n_tests`. Tests that are absent count as having p = 1."""
+    # One pass from the largest p down gives both the rank and the running minimum.
+    falling = Window.partitionBy(*(family or [F.lit(0)])).orderBy(F.desc(p))
+    present = F.count("*").over(falling.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))
+    scaled = tests.withColumn(q, F.col(p) * n_tests / (present - F.rank().over(falling) + 1))
+    return scaled.withColumn(q, F.least(F.min(q).over(falling), F.lit(1.0)))
