@@ -13,13 +13,13 @@ from pyspark.sql.types import (
 )
 
 _NAMES_BY_TYPE: dict[DataType, str] = {
-    StringType(): "item other name category segment_by segment driver reason",
-    ArrayType(StringType()): "items antecedent consequent",
+    StringType(): "item other name category segment_by segment driver",
+    ArrayType(StringType()): "items antecedent consequent categories",
     ArrayType(IntegerType()): "codes antecedent_codes",
     IntegerType(): "code other_code consequent_code rank size",
-    LongType(): "freq item_freq other_freq antecedent_freq consequent_freq customers n_baskets n_possible",
+    LongType(): "freq item_freq other_freq antecedent_freq consequent_freq customers n_baskets reverse_freq",
     DoubleType(): "support expected_freq adjusted_lift p_value q_value score",
-    BooleanType(): "is_repeat",
+    BooleanType(): "is_particular",
 }
 _TYPES = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}
 

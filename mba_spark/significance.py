@@ -1,7 +1,5 @@
 """Fisher's exact test, and corrections for testing many rules."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
@@ -13,6 +11,13 @@ from mba_spark.columns import numbers, with_columns
 from mba_spark.kernels.tails import fisher_tails
 
 ALPHA = 0.05
+# A window key that all rows share. Given a constant, Spark logs a warning each time that it plans.
+ALL_ROWS = "freq >= 0"
+
+
+def rank_by(*order: str, within: str = ALL_ROWS) -> str:
+    """The column `rank`, for `selectExpr`."""
+    return f"row_number() over (partition by {within} order by {', '.join(order)}) as rank"
 
 
 def with_fisher(rules: DataFrame) -> DataFrame:
@@ -38,11 +43,11 @@ def with_benjamini_hochberg(
     *,
     p: str = "p_value",
     q: str = "q_value",
-    family: Sequence[Column] = (),
+    family: str = ALL_ROWS,
 ) -> DataFrame:
     """Add the q-value of each test among `n_tests`. Tests that are absent count as having p = 1."""
     # One pass from the largest p down gives both the rank and the running minimum.
-    falling = Window.partitionBy(*(family or [F.lit(0)])).orderBy(F.desc(p))
+    falling = Window.partitionBy(F.expr(family)).orderBy(F.desc(p))
     present = F.count("*").over(falling.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing))
     scaled = tests.withColumn(q, F.col(p) * n_tests / (present - F.rank().over(falling) + 1))
     return scaled.withColumn(q, F.least(F.min(q).over(falling), F.lit(1.0)))

@@ -1,10 +1,14 @@
 """Small files on any file system that Spark reaches, through Hadoop's API in the driver's JVM."""
 
+import secrets
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
+
+# These show an object only once it is whole, and their rename is a copy.
+_OBJECT_STORES = ("s3", "s3a", "s3n", "gs", "oss", "cos")
 
 
 class Entry(NamedTuple):
@@ -19,6 +23,7 @@ class Storage:
 
     def __init__(self, spark: SparkSession) -> None:
         self._jvm: Any = spark._jvm
+        self._gateway: Any = spark.sparkContext._gateway
         self._hadoop = self._jvm.org.apache.hadoop
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
 
@@ -53,6 +58,23 @@ class Storage:
         with closing(system.create(path, True)) as stream:
             stream.write(content)
 
+    def replace(self, uri: str, content: bytes) -> None:
+        """Write a file so that a reader sees the old content or the new, never a part or nothing."""
+        system, path = self._locate(uri)
+        if system.getUri().getScheme() in _OBJECT_STORES:
+            self.write(uri, content)
+            return
+        draft = self._hadoop.fs.Path(path.getParent(), f".{path.getName()}.{secrets.token_hex(4)}")
+        self.write(draft.toString(), content)
+        if not _is_local(system):
+            options = self._gateway.new_array(self._hadoop.fs.Options.Rename, 1)
+            options[0] = self._hadoop.fs.Options.Rename.OVERWRITE
+            self._hadoop.fs.FileContext.getFileContext(system.getUri(), self._conf).rename(
+                draft, path, options
+            )
+        elif not system.rename(draft, path):
+            raise OSError(f"{uri} could not be replaced")
+
     def delete(self, uri: str) -> None:
         system, path = self._locate(uri)
         system.delete(path, True)
@@ -61,12 +83,12 @@ class Storage:
         path = self._hadoop.fs.Path(uri)
         system = path.getFileSystem(self._conf)
         # The local file system keeps checksum files, which go stale when another program edits a file.
-        if path_is_local(system):
+        if _is_local(system):
             system = system.getRawFileSystem()
         return system, path
 
 
-def path_is_local(system: Any) -> bool:
+def _is_local(system: Any) -> bool:
     return system.getUri().getScheme() == "file"
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,8 @@ from mba_spark.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from mba_spark.recommendations.scoring import Recommendations, Recommender
 
 FORMAT_VERSION = 1
 LATEST, MANIFEST = "latest.json", "manifest.json"
@@ -68,6 +71,20 @@ class Run:
             return {}
         items = self.arrow("items", ["item", "name"]).to_pydict()
         return {item: name for item, name in zip(items["item"], items["name"], strict=True) if name}
+
+    @cached_property
+    def recommender(self) -> "Recommender":
+        from mba_spark.recommendations.scoring import Recommender
+
+        if "recommender_items" not in self.tables:
+            raise InputError(f"{self.folder} has no recommendations. Run again with also_bought in --only.")
+        return Recommender.from_tables(self.arrow("recommender_items"), self.arrow("recommender_weights"))
+
+    def recommend(
+        self, cart: Iterable[str], top_k: int = 5, *, exclude: Iterable[str] = (), history: Iterable[str] = ()
+    ) -> "Recommendations":
+        """Items that go with a cart, best first, each with `.item`, `.name`, `.score` and `.reason`."""
+        return self.recommender.recommend(cart, top_k, exclude=exclude, history=history)
 
     def read(self, name: str) -> bytes:
         with self.system.open_input_stream(f"{self.folder}/{name}") as stream:

@@ -85,6 +85,12 @@ def coded_lists(block: pa.Table, labels: Any) -> Lists:
     return Lists(lists.offsets, codes_of(own, labels)[lists.values])
 
 
+def coded_column(column: Any, labels: Any) -> Any:
+    """Lists of labels as lists of places in `labels`, with -1 for an item that is not there."""
+    offsets = offsets_of(numbers(pc.list_value_length(column), np.int64))
+    return list_column(offsets, pa.array(codes_of(whole(column).flatten().cast(labels.type), labels)))
+
+
 def codes_of(wanted: Any, labels: Any) -> Array:
     return numbers(pc.index_in(wanted, labels), np.int32, -1)
 

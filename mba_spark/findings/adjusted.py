@@ -10,10 +10,10 @@ from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
 from mba_spark import schemas
-from mba_spark.baskets.census import codes_of
+from mba_spark.baskets.census import coded_column
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
-from mba_spark.columns import as_lists, batched, list_column, numbers, offsets_of, whole, with_columns
+from mba_spark.columns import as_lists, batched, list_column, numbers, with_columns
 from mba_spark.findings.strata import Strata, named_splits, stratify
 from mba_spark.kernels.rows import Array
 from mba_spark.kernels.strata import RuleTallies
@@ -91,6 +91,5 @@ def coded_rules(rules: DataFrame, baskets: Baskets) -> Blocks[pa.Table]:
 
 
 def _coded(side: Any, labels: Any) -> tuple[Any, Array]:
-    offsets = offsets_of(numbers(pc.list_value_length(side), np.int64))
-    codes = codes_of(whole(side).flatten().cast(pa.string()), labels)
+    offsets, codes = as_lists(coded_column(side, labels))
     return list_column(offsets, pa.array(np.maximum(codes, 0))), np.minimum.reduceat(codes, offsets[:-1]) >= 0

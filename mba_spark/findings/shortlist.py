@@ -1,6 +1,6 @@
 """The `findings` table: itemsets of two or three items that hold up, one row each."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import comb
 from typing import Any
 
@@ -30,7 +30,7 @@ from mba_spark.kernels.rows import Array
 from mba_spark.kernels.strata import RuleTallies
 from mba_spark.mining.itemsets import Itemsets, labelled
 from mba_spark.mining.recount import Counter, recount, totals
-from mba_spark.significance import ALPHA, with_benjamini_hochberg
+from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
 LONGEST_FINDING = 3
 MIN_CUSTOMERS = 5
@@ -39,18 +39,24 @@ _COUNTS = ("freq", "antecedent_freq", "expected_freq")
 
 
 def findings(
-    baskets: Baskets, itemsets: Itemsets, *, strata: Sequence[str] = (), min_customers: int = MIN_CUSTOMERS
+    baskets: Baskets,
+    itemsets: Itemsets,
+    *,
+    strata: Sequence[str] = (),
+    min_customers: int = MIN_CUSTOMERS,
+    categories: Mapping[str, str] | None = None,
+    cross_category_first: bool = False,
 ) -> DataFrame:
     compared = stratify(baskets, named_splits(baskets, strata), min_freq=itemsets.min_count)
     n_frequent = int(np.count_nonzero(baskets.census.freq >= itemsets.min_count))
     significant = _significant(baskets, itemsets, compared, n_frequent)
-    checks = _checks(baskets, significant, compared, itemsets.min_count)
+    checks = _checks(baskets, significant, compared, itemsets.min_count, categories or {})
     # Any item could be added to any real pair, so a longer rule is one of about n squared tries.
     beats_sub_rules = F.max("p_value") <= ALPHA / max(n_frequent, 1) ** 2
     checks = checks.where(f"customers is null or customers >= {min_customers:d}")
     by_rule = checks.repartition(baskets.partitions, "items").groupBy(*checks.columns[:-1])
     sound = by_rule.agg(beats_sub_rules.alias("is_sound")).where("is_sound")
-    return _described(_strongest(sound), baskets.census.n_baskets)
+    return _described(_strongest(sound), baskets.census.n_baskets, cross_category_first)
 
 
 def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequent: int) -> DataFrame:
@@ -79,7 +85,7 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
         schemas.of("antecedent_codes", "consequent_code", "size", *_COUNTS, "p_value")
     )
     n_tests = F.expr(f"if(size = 2, {possible[2]}D, {possible[3]}D)")
-    ranked = with_benjamini_hochberg(tests.repartition(2, "size"), n_tests, family=[F.col("size")])
+    ranked = with_benjamini_hochberg(tests.repartition(2, "size"), n_tests, family="size")
     return ranked.where(f"q_value <= {ALPHA}")
 
 
@@ -101,9 +107,13 @@ def _directions(itemsets: pa.Table) -> pa.Table:
     return pa.concat_tables(rules)
 
 
-def _checks(baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int) -> DataFrame:
+def _checks(
+    baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int, categories: Mapping[str, str]
+) -> DataFrame:
     """A row for each item of each antecedent: does the rule beat that item's sub-rule, and who buys it?"""
     labels, freq, knows_customers = baskets.census.labels, baskets.census.freq, "customer" in baskets.columns
+
+    category_of = pa.array(map(categories.get, labels.to_pylist()), pa.string())
 
     def by_sub_rule(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for table in batched(batches, 200_000):
@@ -121,6 +131,7 @@ def _checks(baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int) 
         return with_columns(
             batch,
             items=list_column(items.offsets, labels.take(in_order)),
+            categories=list_column(items.offsets, category_of.take(in_order)),
             antecedent=labelled(batch["antecedent_codes"], labels),
             consequent=list_column(singletons(c).offsets, labels.take(c)),
             consequent_freq=freq[c],
@@ -144,7 +155,8 @@ def _checks(baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int) 
         "q_value",
         "p_value",
     )
-    return checks.to_frame(schemas.of(*names))
+    frame = checks.to_frame(schemas.of("categories", *names))
+    return frame.withColumn("categories", F.expr("sort_array(array_except(categories, array(string(null))))"))
 
 
 def _customer(baskets: pa.Table) -> Array:
@@ -159,14 +171,15 @@ def _strongest(rules: DataFrame) -> DataFrame:
     return rules.withColumn("place", place).where("place = 1")
 
 
-def _described(rules: DataFrame, n_baskets: int) -> DataFrame:
+def _described(rules: DataFrame, n_baskets: int, cross_category_first: bool) -> DataFrame:
+    first = ["size(categories) > 1 desc"] if cross_category_first else []
     # Wilson's 95% interval for the count, over the expected count.
     centre = f"(freq + {_Z**2 / 2}D)"
     spread = f"{_Z}D * sqrt(freq * (1 - freq / antecedent_freq) + {_Z**2 / 4}D)"
     scale = f"((1 + {_Z**2}D / antecedent_freq) * expected_freq)"
     table = measures.Table(n=f"{n_baskets}D")
-    return rules.repartition(1).selectExpr(
-        "row_number() over (partition by 0 order by round(freq - expected_freq, 6) desc, items) as rank",
+    return rules.selectExpr(
+        rank_by(*first, "round(freq - expected_freq, 6) desc", "items"),
         "items",
         "antecedent",
         "consequent",
@@ -181,4 +194,6 @@ def _described(rules: DataFrame, n_baskets: int) -> DataFrame:
         f"({centre} + {spread}) / {scale} as adjusted_lift_high",
         "q_value",
         "customers",
+        "categories",
+        "size(categories) > 1 as is_cross_category",
     )

@@ -45,6 +45,7 @@ def binomial_at_least(k: float, n: float, p: float) -> float:
 
 @kernel
 def binomial_tails(k: Array, n: Array, p: Array) -> Array:
+    """P(K >= k) for each binomial."""
     tails = np.empty(len(k))
     for at in range(len(k)):
         tails[at] = binomial_at_least(k[at], n[at], p[at])

@@ -15,7 +15,7 @@ from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import DEFAULT_LIMIT, most_rules, too_many_rules
 from mba_spark.rules.improvement import with_improvement
 from mba_spark.rules.induction import confidence_at_least, holds_any, holds_only, induce
-from mba_spark.significance import with_benjamini_hochberg, with_fisher
+from mba_spark.significance import ALL_ROWS, with_benjamini_hochberg, with_fisher
 
 COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_freq")
 
@@ -68,7 +68,7 @@ def _measured(rules: DataFrame, needed: set[str]) -> DataFrame:
     if not needed.isdisjoint(known.FISHER):
         rules = with_fisher(rules)
     if not needed.isdisjoint({"fisher_bonferroni", "fisher_bh"}):
-        rules = rules.withColumn("n_rules", F.count("*").over(Window.partitionBy(F.lit(0))))
+        rules = rules.withColumn("n_rules", F.count("*").over(Window.partitionBy(F.expr(ALL_ROWS))))
         rules = with_benjamini_hochberg(rules, F.col("n_rules"), p="fisher_p", q="fisher_bh")
         rules = rules.withColumn("fisher_bonferroni", F.expr("least(fisher_p * n_rules, 1D)"))
     return rules.selectExpr("*", *(known.formula(name) for name in known.FROM_TABLE if name in needed))

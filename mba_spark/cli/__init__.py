@@ -1,0 +1,30 @@
+"""The command: arguments in, exit status out. Each subcommand imports only what it needs."""
+
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from mba_spark.cli.arguments import parser
+from mba_spark.errors import MbaError
+
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = parser().parse_args(argv)
+    module, function = arguments.handler
+    try:
+        getattr(import_module(f"{__name__}.{module}"), function)(arguments)
+        sys.stdout.flush()
+    except MbaError as error:
+        from mba_spark.cli.terminal import printable
+
+        print("\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
+        return error.exit_status
+    except BrokenPipeError:
+        # The reader, such as `head`, has seen enough.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except KeyboardInterrupt:
+        return _INTERRUPTED
+    return 0

@@ -1,0 +1,145 @@
+"""Filtering and sorting a stored table for `show`, a batch at a time."""
+
+from collections.abc import Collection
+from difflib import get_close_matches
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mba_spark.cli.terminal import ITEM_COLUMNS
+from mba_spark.errors import ConfigError
+from mba_spark.stored import Run
+
+_ASCENDING = (
+    "rank",
+    "step",
+    "position",
+    "p_value",
+    "q_value",
+    "fisher_p",
+    "fisher_bh",
+    "fisher_bonferroni",
+    "hour",
+)
+# The order that a table is best read in. Any other goes by `rank` or stays as it was written.
+_USUAL_ORDER = {
+    "itemsets": ["freq"],
+    "rules": ["leverage", "confidence"],
+    "pairs": ["jaccard"],
+    "similar_items": ["item", "rank"],
+    "also_bought": ["item", "rank"],
+    "category_findings": ["category", "rank"],
+    "next_visit": ["is_repeat:asc", "rank"],
+    "segment_rules": ["is_particular", "p_value", "freq"],
+    "segment_items": ["segment_by", "segment", "rank"],
+}
+# In these, `other` is a neighbour of `item`, and asking for an item means asking for its neighbours.
+_BY_ITEM = ("similar_items", "also_bought")
+
+
+def select(
+    run: Run, name: str, *, item: str | None, category: str | None, sort: str | None, top: int | None
+) -> tuple[pa.Table, int]:
+    """The first `top` rows that fit, and how many fit."""
+    parts = run.parts(name)
+    schema = parts[0].schema_arrow
+    usual = _USUAL_ORDER.get(name, ["rank"] if "rank" in schema.names else [])
+    keys = [_sort_key(schema, text) for text in ([sort] if sort else []) + usual]
+    wanted = [labels for labels in (_labels(run, item), _members(run, category)) if labels is not None]
+    columns = ["item"] if name in _BY_ITEM else [column for column in ITEM_COLUMNS if column in schema.names]
+    kept, n_rows = [pa.Table.from_batches([], schema)], 0
+    for batch in (batch for part in parts for batch in part.iter_batches(1 << 18)):
+        table = pa.Table.from_batches([batch])
+        for labels in wanted:
+            table = _holding(table, columns, labels)
+        n_rows += len(table)
+        kept.append(table)
+        if top:
+            kept = [_first(pa.concat_tables(kept), keys, top)]
+    return _first(pa.concat_tables(kept), keys, top), n_rows
+
+
+def _first(table: pa.Table, keys: list[tuple[str, str]], top: int | None) -> pa.Table:
+    if not keys or not len(table):
+        return table.slice(0, top)
+    labels = [name for name in ITEM_COLUMNS if name in table.column_names]
+    if top and len(table) > top:
+        # Joining lists into text is slow, so first drop the rows that cannot be among the top.
+        column, way = keys[0]
+        if not pa.types.is_list(table[column].type):
+            bound = table[column].take(pc.select_k_unstable(table[column], top, [("", way)]))[-1:]
+            if len(bound) and bound[0].is_valid:
+                table = table.filter(
+                    (pc.less_equal if way == "ascending" else pc.greater_equal)(table[column], bound[0])
+                )
+    keys = [*keys, *((name, "ascending") for name in labels)]
+    names = list(dict(keys))
+    sortable = pa.Table.from_arrays([_sortable(table[name]) for name in names], names)
+    return table.take(pc.sort_indices(sortable, keys).slice(0, top))
+
+
+def _sortable(column: Any) -> Any:
+    return pc.binary_join(column, _texts(["\x01"])[0]) if pa.types.is_list(column.type) else column
+
+
+def _sort_key(schema: pa.Schema, text: str) -> tuple[str, str]:
+    name, _, way = text.partition(":")
+    if name not in schema.names or way not in ("", "asc", "desc"):
+        raise ConfigError(f'Cannot sort by "{text}". The columns are: {", ".join(schema.names)}.')
+    kind = schema.field(name).type
+    rises = name in _ASCENDING or pa.types.is_string(kind) or pa.types.is_list(kind)
+    return name, "ascending" if (way == "asc" if way else rises) else "descending"
+
+
+def _holding(table: pa.Table, columns: list[str], labels: Any) -> pa.Table:
+    holds = np.zeros(len(table), np.uint8)
+    for column in (table[name].combine_chunks() for name in columns):
+        is_list = pa.types.is_list(column.type)
+        places = pc.indices_nonzero(pc.is_in(column.flatten() if is_list else column, labels))
+        rows = pc.list_parent_indices(column).take(places) if is_list else places
+        holds[np.from_dlpack(rows)] = 1
+    return table.filter(
+        pa.Array.from_buffers(pa.uint8(), len(holds), [None, pa.py_buffer(holds)]).cast(pa.bool_())
+    )
+
+
+def _labels(run: Run, item: str | None) -> Any:
+    if item is None:
+        return None
+    labels = run.arrow("items", ["item"])["item"].to_pylist() if "items" in run.tables else [item]
+    return _texts(
+        [
+            _meant(
+                item,
+                {**{name: label for label, name in run.names.items()}, **{label: label for label in labels}},
+                "item",
+            )
+        ]
+    )
+
+
+def _members(run: Run, category: str | None) -> Any:
+    if category is None:
+        return None
+    items = run.arrow("items").to_pylist()
+    meant = _meant(category, {own: own for row in items if (own := row.get("category"))}, "category")
+    return _texts([row["item"] for row in items if row["category"] == meant])
+
+
+def _meant(typed: str, known: dict[str, str], what: str) -> str:
+    alike = {value for key, value in known.items() if key.casefold() == typed.strip().casefold()}
+    if typed in known or len(alike) == 1:
+        return known.get(typed) or alike.pop()
+    near = get_close_matches(typed, known, n=1)
+    raise ConfigError(f'This run has no {what} "{typed}".' + (f' Did you mean "{near[0]}"?' if near else ""))
+
+
+def _texts(texts: Collection[str]) -> Any:
+    """`pa.array` would import pandas, which takes longer than all the rest of the command."""
+    encoded = [text.encode() for text in texts]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    return pa.Array.from_buffers(
+        pa.string(), len(texts), [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    )

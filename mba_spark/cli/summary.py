@@ -1,0 +1,100 @@
+"""What `run` and `check` print when they are done."""
+
+from collections import defaultdict
+from typing import Any
+
+from rich.console import Console
+
+from mba_spark.cli.terminal import print_rows, printable
+from mba_spark.config.loading import without_password
+from mba_spark.pipeline import Outcome
+from mba_spark.sentences import finding_sentence
+
+_RULE_COLUMNS = ("antecedent", "consequent", "freq", "confidence", "lift")
+
+
+def print_input(out: Console, manifest: dict[str, Any]) -> None:
+    audit = manifest["audit"]
+    days = f", {audit['first_day']} to {audit['last_day']}" if audit["first_day"] else ""
+    _heading(out, "Input")
+    _say(out, audit["input"])
+    _say(
+        out,
+        "Columns: " + "; ".join(f"{role} = {' + '.join(names)}" for role, names in audit["roles"].items()),
+    )
+    _say(out, f"{manifest['n_baskets']:,} baskets, {manifest['n_items']:,} items{days}")
+    for name, form in (("lines", ",d"), ("revenue", ",.2f")):
+        if sums := audit[name]:
+            parts = [
+                f"{sums['kept']:{form}} kept",
+                *(f"{n:{form}} {reason}" for reason, n in sums["dropped"].items()),
+            ]
+            _say(out, f"{name.capitalize()}: {sums['read']:{form}} read = {' + '.join(parts)}")
+    for note in audit["notes"]:
+        _say(out, "Note: " + " ".join(note.splitlines()))
+
+
+def print_plan(out: Console, manifest: dict[str, Any], names: list[str]) -> None:
+    _heading(out, "A run would make")
+    _say(out, ", ".join(names))
+    _not_made(out, manifest)
+
+
+def print_outcome(out: Console, outcome: Outcome) -> None:
+    manifest, top = outcome.manifest, outcome.headlines
+    tables, by_size = manifest["tables"], manifest["strata"][0] != "one stratum"
+    if "findings" in tables:
+        _heading(out, f"Findings ({tables['findings']:,})")
+        for finding in top.findings:
+            _say(out, "- " + finding_sentence(finding, top.names, by_size=by_size))
+        if not top.findings:
+            _say(out, "No association is stronger than chance would explain.")
+    if top.rules:
+        _heading(out, f"Top rules by leverage (of {tables['rules']:,})")
+        print_rows(out, top.rules, _RULE_COLUMNS, top.names)
+    print_input(out, manifest)
+    _heading(out, "Results")
+    _threshold(out, manifest)
+    _say(
+        out, "Rows: " + ", ".join(f"{name} {n:,}" for name, n in tables.items() if "recommender" not in name)
+    )
+    _not_made(out, manifest)
+    folder = without_password(outcome.folder)
+    _say(
+        out,
+        f"Written to {folder}" + ("" if outcome.is_latest else " (latest.json stays at a later run)"),
+        wrap=False,
+    )
+    if "report.html" in manifest["files"]:
+        _say(out, f"Report: {folder}/report.html", wrap=False)
+
+
+def _threshold(out: Console, manifest: dict[str, Any]) -> None:
+    min_count, top = manifest["min_count"], manifest["top_item_freq"]
+    if manifest["threshold_chosen"]:
+        _say(out, f"No threshold was given, so the job chose {manifest['threshold_chosen']}.")
+    elif min_count:
+        _say(out, f"Threshold: {min_count:,} baskets (support {min_count / manifest['n_baskets']:.2g})")
+    if min_count and min_count > top:
+        support = top / manifest["n_baskets"]
+        _say(
+            out,
+            f"Nothing is that frequent: the top item is in {top:,} baskets (support {support:.2g}). Use less.",
+        )
+
+
+def _not_made(out: Console, manifest: dict[str, Any]) -> None:
+    by_reason = defaultdict(list)
+    for name, reason in manifest["not_made"].items():
+        by_reason[reason].append(name)
+    for reason, names in by_reason.items():
+        _say(out, f"Not made: {', '.join(names)}. {' '.join(reason.splitlines())}")
+
+
+def _heading(out: Console, title: str) -> None:
+    out.print()
+    out.print(title, style="bold")
+
+
+def _say(out: Console, text: str, *, wrap: bool = True) -> None:
+    out.print(printable(text), soft_wrap=not (wrap and out.is_terminal))

@@ -1,0 +1,102 @@
+"""Filling the settings: the file first, then the command line."""
+
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, get_args
+
+from pydantic import TypeAdapter, ValidationError
+
+from mba_spark.config.model import Settings
+from mba_spark.errors import ConfigError
+
+_FIELDS = {f"{section.name}.{key.name}": key for section in fields(Settings) for key in fields(section.type)}  # type: ignore[arg-type]
+_THRESHOLDS = ("mining.min_support", "mining.min_count", "mining.top_k")
+_SPARK_CONF = "spark.conf"
+
+
+def load_settings(config: str | None = None, overrides: Mapping[str, Any] | None = None) -> Settings:
+    """`overrides` has keys such as "mining.min_count"; its values may be text as typed."""
+    overrides = overrides or {}
+    values = dict(_flat(_read(config))) if config else {}
+    if not overrides.keys().isdisjoint(_THRESHOLDS):
+        values = {key: value for key, value in values.items() if key not in _THRESHOLDS}
+    sections: dict[str, dict[str, Any]] = {}
+    for key, value in {**values, **overrides}.items():
+        if key.startswith(f"{_SPARK_CONF}."):
+            sections.setdefault("spark", {}).setdefault("conf", {})[key.removeprefix(f"{_SPARK_CONF}.")] = (
+                value
+            )
+        else:
+            value = _shaped(key, value)
+            section, name = key.split(".")
+            sections.setdefault(section, {})[name] = value
+    try:
+        return TypeAdapter(Settings).validate_python(sections)
+    except ValidationError as error:
+        raise _explained(error) from None
+
+
+def recorded(settings: Settings) -> dict[str, Any]:
+    """The settings as JSON for the manifest, less what may hold a secret."""
+    sections = TypeAdapter(Settings).dump_python(settings, mode="json")
+    sections["spark"]["conf"] = dict.fromkeys(sections["spark"]["conf"], "(not recorded)")
+    for section in sections.values():
+        section.update(
+            {key: without_password(value) for key, value in section.items() if isinstance(value, str)}
+        )
+    return sections
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"(?<=://)[^/@\s]*:[^@\s]*@", "", text)
+
+
+def _read(config: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(Path(config).read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"The settings file {config} cannot be read: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ConfigError(f"{config} is not TOML in UTF-8: {error}.") from None
+
+
+def _flat(table: Mapping[str, Any], above: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in table.items():
+        if isinstance(value, dict):
+            yield from _flat(value, f"{above}{name}.")
+        else:
+            yield f"{above}{name}", value
+
+
+def _shaped(key: str, value: Any) -> Any:
+    """One value may stand for a list of one, and "none" unsets a number or a date."""
+    if key not in _FIELDS:
+        same_name = [known for known in _FIELDS if known.endswith("." + key.split(".")[-1].replace("-", "_"))]
+        near = get_close_matches(key, same_name or _FIELDS, n=1, cutoff=0 if same_name else 0.5)
+        hint = f"Did you mean {near[0]}?" if near else "`mba-spark init` writes a file that lists them."
+        raise ConfigError(f'There is no setting "{key}". {hint}')
+    field = _FIELDS[key]
+    if field.default == () and not isinstance(value, list | tuple):
+        return _typed_list(key, value) if isinstance(value, str) and value.startswith("[") else [value]
+    return None if value == "none" and field.default is None and str not in get_args(field.type) else value
+
+
+def _typed_list(key: str, text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        raise ConfigError(f'{key}={text} is not a list. Write it as \'{key}=["one", "two"]\'.') from None
+
+
+def _explained(error: ValidationError) -> ConfigError:
+    problem = error.errors()[0]
+    if isinstance(own := problem.get("ctx", {}).get("error"), ConfigError):
+        return own
+    key = ".".join(map(str, problem["loc"][:2]))
+    return ConfigError(
+        f"The setting {key} is {problem['input']!r}. {problem['msg'].replace('Input', 'It', 1)}."
+    )

@@ -1,0 +1,67 @@
+"""Quality gates: checks of the input that stop a run before anything is published."""
+
+from collections.abc import Callable, Iterator
+from datetime import date, timedelta
+from typing import Any
+
+from mba_spark.config.model import Gates
+from mba_spark.errors import GateFailed
+from mba_spark.questions.segmenting import WEEKDAYS
+from mba_spark.reading.columns import listed
+
+# The settings asked for these, so they are no sign of a bad export.
+_DELIBERATE = ("outside the window", "excluded item", "excluded by condition")
+_LONGEST_CLOSURE = 366
+
+Manifest = dict[str, Any]
+
+
+def check_gates(gates: Gates, manifest: Manifest, find_previous: Callable[[], Manifest | None]) -> None:
+    compares = gates.max_swing is not None or gates.max_missing_stores is not None
+    previous = find_previous() if compares else None
+    if failures := [*_of_volume(gates, manifest, previous), *_of_coverage(gates, manifest, previous)]:
+        raise GateFailed(
+            "\n".join([*failures, "Nothing was published. Fix the input, or change that setting."])
+        )
+
+
+def _of_volume(gates: Gates, manifest: Manifest, previous: Manifest | None) -> Iterator[str]:
+    n_baskets, lines = manifest["n_baskets"], manifest["audit"]["lines"]
+    if n_baskets < gates.min_baskets:
+        yield f"There are {n_baskets:,} baskets, and gates.min_baskets is {gates.min_baskets:,}."
+    lost = {reason: n for reason, n in lines["dropped"].items() if reason not in _DELIBERATE}
+    share = sum(lost.values()) / max(lines["kept"] + sum(lost.values()), 1)
+    if gates.max_dropped_share is not None and share > gates.max_dropped_share:
+        reasons = ", ".join(f"{reason}: {n:,}" for reason, n in lost.items())
+        yield f"{share:.1%} of lines were dropped ({reasons}), and gates.max_dropped_share is {gates.max_dropped_share:g}."
+    if gates.max_swing is not None and previous:
+        for what, now, then in (
+            ("Baskets", n_baskets, previous["n_baskets"]),
+            ("Lines", lines["kept"], previous["audit"]["lines"]["kept"]),
+        ):
+            if abs(now - then) > gates.max_swing * then:
+                yield f"{what} went from {then:,} in run {previous['run_id']} to {now:,}, and gates.max_swing is {gates.max_swing:g}."
+
+
+def _of_coverage(gates: Gates, manifest: Manifest, previous: Manifest | None) -> Iterator[str]:
+    audit = manifest["audit"]
+    if gates.last_day:
+        due = _last_open_day(date.fromisoformat(manifest["run_date"]), gates)
+        if (audit["last_day"] or "") < due.isoformat():
+            yield (
+                f"There is no basket on {due}; the last is on {audit['last_day']} (gates.last_day). "
+                "If the shops were shut, add the day to gates.closed_days."
+            )
+    if gates.stores or gates.max_missing_stores is not None:
+        # In a long window, a store that stopped sending would go unnoticed for weeks.
+        key = "stores_on_last_day" if audit["last_day"] else "stores"
+        expected = set(gates.stores or (previous["audit"][key] if previous else ()))
+        missing, allowed = sorted(expected - set(audit[key])), gates.max_missing_stores or 0
+        if len(missing) > allowed:
+            when = f" on {audit['last_day']}" if audit["last_day"] else ""
+            yield f"These stores have no basket{when}: {listed(missing)}. gates.max_missing_stores is {allowed}."
+
+
+def _last_open_day(last: date, gates: Gates) -> date:
+    days = (last - timedelta(back) for back in range(_LONGEST_CLOSURE))
+    return next((day for day in days if {day, WEEKDAYS[day.weekday()]}.isdisjoint(gates.closed_days)), last)

@@ -1,0 +1,60 @@
+"""What a run says about itself."""
+
+from typing import Any
+
+from mba_spark import __version__
+from mba_spark.audit import audit
+from mba_spark.config.loading import recorded, without_password
+from mba_spark.errors import GateFailed, InputError
+from mba_spark.findings.strata import sizes_vary
+from mba_spark.job.steps import Steps
+from mba_spark.stored import FORMAT_VERSION
+
+
+def describe_input(steps: Steps) -> dict[str, Any]:
+    """The manifest as far as the input gives it."""
+    census, reading = steps.baskets.census, steps.source.reading
+    checked = audit(steps.baskets, reading, steps.products)
+    checked["input"] = without_password(checked["input"])
+    if not len(census.labels):
+        dropped = ", ".join(f"{reason}: {n:,}" for reason, n in checked["lines"]["dropped"].items())
+        window = f" from {steps.days[0]} to {steps.days[1]}" if steps.days else ""
+        # For a run that is gated on its last day, an empty window is late data and not a bad setting.
+        raise (GateFailed if steps.settings.gates.last_day else InputError)(
+            f"{steps.settings.input.path} gives no basket{window}: {checked['lines']['read']:,} lines were read"
+            + (f" and dropped ({dropped})." if dropped else ".")
+            + (
+                "\nCheck --run-date and --window-days."
+                if steps.days
+                else "\nCheck the input and its columns."
+            )
+        )
+    return {
+        "format_version": FORMAT_VERSION,
+        "mba_spark_version": __version__,
+        "run_date": steps.run_date.isoformat(),
+        "n_baskets": census.n_baskets,
+        "n_items": len(census.labels),
+        "settings": recorded(steps.settings),
+        "audit": checked,
+        "tables": {},
+        "files": [],
+        "not_made": {},
+    }
+
+
+def describe_mining(steps: Steps) -> dict[str, Any]:
+    """The thresholds and the work, for those steps that ran."""
+    mining, census = steps.settings.mining, steps.baskets.census
+    mined = steps.itemsets if steps.has_run("itemsets") else None
+    tasks = mined.tree.tasks if mined else []
+    return {
+        "min_count": steps.min_count if mined or mining.min_count or mining.min_support else None,
+        "threshold_chosen": mined and mined.why,
+        "top_item_freq": int(census.freq.max()),
+        "similarity_floor": steps.similarity_floor if steps.has_run("pairs") else None,
+        "strata": ["other items" if sizes_vary(census) else "one stratum", *steps.settings.findings.strata],
+        "mining_tasks": [
+            {"seconds": round(task.seconds, 3), "input_bytes": task.input_bytes} for task in tasks
+        ],
+    }

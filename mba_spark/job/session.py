@@ -1,0 +1,90 @@
+"""The job's SparkSession: the one that spark-submit prepared, or one that the job sizes itself."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from mba_spark.config.model import Settings
+from mba_spark.job.jvm import own_jvm
+
+# The job routes and sizes its own shuffles, so adaptive execution would only add planning time.
+TUNING = {
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.execution.arrow.maxRecordsPerBatch": "65536",
+    "spark.sql.inMemoryColumnarStorage.batchSize": "4096",
+    "spark.ui.showConsoleProgress": "false",
+    "spark.python.sql.dataFrameDebugging.enabled": "false",
+    "spark.executorEnv.OPENBLAS_NUM_THREADS": "1",
+}
+LOCAL = {
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.ui.enabled": "false",
+}
+_SMALL_INPUT_BYTES = 12 << 20
+
+
+@contextmanager
+def open_session(
+    settings: Settings, *, verbose: bool, meanwhile: Callable[[], object]
+) -> Iterator[SparkSession]:
+    """`meanwhile` runs while the JVM starts. What the user configured wins over our tuning."""
+    given = {
+        key: str(value).lower() if isinstance(value, bool) else str(value)
+        for key, value in settings.spark.conf.items()
+    }
+    with ExitStack() as stack:
+        if "PYSPARK_GATEWAY_PORT" in os.environ:
+            SparkContext._ensure_initialized()
+        else:
+            launch = _launch_conf(settings) | given
+            stack.enter_context(
+                own_jvm(launch, brief=_is_small(settings), verbose=verbose, meanwhile=meanwhile)
+            )
+        conf = SparkConf().setAll(list(given.items()))
+        is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
+        for key, value in (TUNING | (LOCAL if is_local else {})).items():
+            conf.setIfMissing(key, value)
+        if not verbose:
+            conf.setIfMissing("spark.log.level", "OFF")
+        spark = SparkSession.builder.config(conf=conf).appName("mba-spark").getOrCreate()
+        stack.callback(spark.stop)
+        if not conf.contains("spark.sql.shuffle.partitions") and is_local:
+            spark.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
+        yield spark
+
+
+def _launch_conf(settings: Settings) -> dict[str, str]:
+    conf = {"spark.driver.memory": settings.spark.memory or _heap()}
+    if master := settings.spark.master:
+        conf["spark.master"] = master
+    if (master or "local").startswith("local"):
+        # Workers must find this package even where its virtual environment is not activated.
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+    if (settings.input.path or "").startswith("table:") or settings.output.catalog_prefix is not None:
+        conf["spark.sql.catalogImplementation"] = "hive"
+    return conf
+
+
+def _heap() -> str:
+    """A quarter of the memory, from 1 to 8 GB. The Python workers need the larger part."""
+    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    limit = Path("/sys/fs/cgroup/memory.max")
+    if limit.is_file() and (text := limit.read_text().strip()).isdigit():
+        total = min(total, int(text))
+    return f"{min(max(total // 4 >> 20, 1024), 8192)}m"
+
+
+def _is_small(settings: Settings) -> bool:
+    path = Path(settings.input.path or "")
+    files = path.rglob("*") if os.path.isdir(path) else [path] if os.path.isfile(path) else None  # noqa: PTH112, PTH113
+    total = 0
+    return files is not None and all(
+        (total := total + file.stat().st_size) < _SMALL_INPUT_BYTES for file in files
+    )

@@ -1,0 +1,247 @@
+"""The steps that several tables share. Each runs when it is first needed, and at most once."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from dataclasses import asdict, replace
+from datetime import date, datetime, timedelta
+from fractions import Fraction
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from mba_spark import similarity
+from mba_spark.api import computed
+from mba_spark.baskets.cleaning import Cleaning, normal_label
+from mba_spark.baskets.packed import Baskets, group_lines, pack, partitions_for
+from mba_spark.config.model import Settings
+from mba_spark.errors import ConfigError
+from mba_spark.findings.shortlist import findings
+from mba_spark.findings.strata import named_splits
+from mba_spark.mining.eclat import Scope, codes_named, deep_enough, frequent_itemsets, top_itemsets
+from mba_spark.mining.itemsets import Itemsets
+from mba_spark.mining.thresholds import count_for
+from mba_spark.products import Products, distinct_names, read_products
+from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
+from mba_spark.questions.segments import Segments, split
+from mba_spark.reading import ReadOptions, Source, find_column, read_input, read_table
+from mba_spark.rules.table import association_rules
+
+Stage = Callable[[str], AbstractContextManager[object]]
+
+
+class Steps(ExitStack):
+    """Turns settings into the stages' arguments. Leaving its `with` releases all that was cached."""
+
+    def __init__(self, spark: SparkSession, settings: Settings, stage: Stage) -> None:
+        super().__init__()
+        self.spark, self.settings, self.stage = spark, settings, stage
+        today = datetime.now(_zone(settings.input.shop_zone)).date()
+        self.days = settings.window.span(today)
+        self.run_date = self.days[1] if self.days else today - timedelta(1)
+
+    @cached_property
+    def source(self) -> Source:
+        return self.open(self.days)
+
+    @cached_property
+    def baskets(self) -> Baskets:
+        return self.read(self.source, self.days)
+
+    @cached_property
+    def products(self) -> Products:
+        """The product table, with names from the till lines where it has none."""
+        seen: dict[str, list[tuple[int, str]]] = defaultdict(list)
+        for (item, name), n_lines in self.baskets.ledger.of("name").items():
+            seen[item].append((-n_lines, normal_label(name)))
+        names = {item: min(own)[1] for item, own in seen.items()} | dict(self._product_table.names)
+        return replace(
+            self._product_table, names=distinct_names(names, self.baskets.census.labels.to_pylist())
+        )
+
+    @cached_property
+    def itemsets(self) -> Itemsets:
+        mining, rules = self.settings.mining, self.settings.rules
+        with self.stage("Mining itemsets"):
+            if mining.top_k:
+                itemsets = top_itemsets(self.baskets, self.scope, mining.top_k)
+            elif rules.top_k and mining.min_support is None and mining.min_count is None:
+                itemsets = deep_enough(self.baskets, self.scope, rules.top_k, self.rules_of)
+            else:
+                itemsets = frequent_itemsets(
+                    self.baskets, self.scope, min_support=mining.min_support, min_count=mining.min_count
+                )
+        return self.baskets.hold(itemsets)
+
+    @cached_property
+    def findings(self) -> DataFrame:
+        return self.findings_of(self.baskets, self.itemsets)
+
+    @cached_property
+    def pairs(self) -> DataFrame:
+        counted = similarity.count_pairs(
+            self.baskets, min_count=self.similarity_floor, limit=self.settings.limits.itemsets
+        )
+        return similarity.pair_table(self.baskets, counted)
+
+    @cached_property
+    def segments(self) -> Segments:
+        return split(self.baskets, self.segmenters)
+
+    @cached_property
+    def segmenters(self) -> dict[str, Segmenter]:
+        reading, wanted = self.source.reading, self.settings.segments
+        paths = {"customer": wanted.customers, "store": wanted.stores}
+        joined = {role: self._keyed_table(role, path) for role, path in paths.items() if path}
+        personal = [
+            *reading.roles.get("customer", ()),
+            *(joined["customer"].column_names[:1] if "customer" in joined else ()),
+        ]
+        for name in wanted.by:
+            if find_column(personal, name):
+                raise ConfigError(
+                    f"{name} identifies customers, and no table may hold that. Segment by a trait of theirs."
+                )
+        return {
+            name: segmenter(
+                name,
+                kept=reading.kept,
+                joined=joined,
+                no_time=self.lacks("clock" if name.lower() in NEED_A_CLOCK else "time"),
+                columns=reading.columns,
+            )
+            for name in wanted.by
+        }
+
+    @property
+    def scope(self) -> Scope:
+        mining, rules = self.settings.mining, self.settings.rules
+        containing = rules.consequent or rules.antecedent
+        return Scope(
+            max_len=mining.max_len,
+            containing=containing,
+            limit=self.settings.limits.itemsets,
+            groups=mining.groups,
+        )
+
+    @property
+    def min_count(self) -> int:
+        """The threshold, without mining where the settings give it."""
+        mining = self.settings.mining
+        if mining.min_support:
+            return count_for(mining.min_support, self.baskets.census.n_baskets)
+        return mining.min_count or self.itemsets.min_count
+
+    @property
+    def min_support(self) -> float | Fraction:
+        return self.settings.mining.min_support or Fraction(self.min_count, self.baskets.census.n_baskets)
+
+    @property
+    def similarity_floor(self) -> int:
+        mining = self.settings.mining
+        given = self.min_count if mining.min_count or mining.min_support else None
+        return self.settings.similarity.min_count or similarity.default_floor(
+            self.baskets.census.n_baskets, given
+        )
+
+    def check_names(self) -> None:
+        """Refuse now the items, segments and strata that the settings name and the input lacks."""
+        codes_named(self.baskets.census, [*self.settings.rules.antecedent, *self.settings.rules.consequent])
+        named_splits(self.baskets, self.settings.findings.strata)
+        _ = self.segmenters
+
+    def has_run(self, step: str) -> bool:
+        return step in vars(self)
+
+    def lacks(self, need: str) -> str | None:
+        """What to tell the user if the input does not have `need`."""
+        reading, days = self.source.reading, self.baskets.ledger.of("day")
+        if need in ("time", "clock", "days") and not days:
+            return reading.time_problem or "It needs times: name them with --time-col."
+        has, cure = {
+            "time": (True, ""),
+            "clock": (reading.has_clock, "It needs times of day: name them with --time-col."),
+            "days": (
+                len(days) > 1 or self.settings.changes.days_back,
+                "It needs more than one day of trade.",
+            ),
+            "amounts": (
+                "amounts" in self.baskets.columns,
+                "It needs prices: name them with --amount-col or --unit-price-col.",
+            ),
+            "customer": (
+                "customer" in self.baskets.columns,
+                "It needs customers: name them with --customer-col.",
+            ),
+            "categories": (
+                self._product_table.categories,
+                "It needs categories: give a table of them with --products.",
+            ),
+            "segments": (self.settings.segments.by, "It needs --segment-by."),
+        }[need]
+        return None if has else cure
+
+    def open(self, days: tuple[date, date] | None) -> Source:
+        settings = self.settings
+        assert settings.input.path
+        return read_input(
+            self.spark,
+            settings.input.path,
+            settings.input,
+            keep=settings.segments.by,
+            where=settings.cleaning.keep_where,
+            days=days,
+        )
+
+    def read(self, source: Source, days: tuple[date, date] | None) -> Baskets:
+        wanted = self.settings.cleaning
+        cleaning = Cleaning(
+            exclude_items=frozenset(map(normal_label, wanted.exclude_items)),
+            exclude_pattern=wanted.exclude_pattern,
+            remove_returned=wanted.remove_returned,
+            days=days,
+            level_of=self._product_table.level_of,
+            max_basket_items=self.settings.limits.basket_items,
+        )
+        partitions = partitions_for(source.lines, source.reading.estimated_lines)
+        return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
+
+    def rules_of(self, itemsets: Itemsets) -> DataFrame:
+        return association_rules(itemsets, **asdict(self.settings.rules), limit=self.settings.limits.rules)
+
+    def findings_of(self, baskets: Baskets, itemsets: Itemsets) -> DataFrame:
+        found = findings(
+            baskets, itemsets, **asdict(self.settings.findings), categories=self.products.categories
+        )
+        return baskets.hold(computed(found))
+
+    @cached_property
+    def _product_table(self) -> Products:
+        options = asdict(self.settings.products)
+        if not (path := options.pop("path")):
+            return Products()
+        return read_products(self._side_table(path), item_col=self.source.reading.roles["item"][0], **options)
+
+    def _side_table(self, path: str) -> pa.Table:
+        return read_table(self.spark, path, ReadOptions(encoding=self.settings.input.encoding))
+
+    def _keyed_table(self, role: str, path: str) -> pa.Table:
+        """A customer or store table with its key first: the column named as in the input, or else the first."""
+        if role not in self.source.reading.roles:
+            raise ConfigError(
+                f"segments.{role}s is joined by {role}. Name the input's column with --{role}-col."
+            )
+        table = self._side_table(path)
+        key = find_column(table.column_names, self.source.reading.roles[role][0]) or table.column_names[0]
+        return table.select([key, *(name for name in table.column_names if name != key)])
+
+
+def _zone(name: str | None) -> ZoneInfo | None:
+    try:
+        return ZoneInfo(name) if name else None
+    except (KeyError, ValueError, OSError):
+        raise ConfigError(
+            f'input.shop_zone is "{name}", which is no time zone. Write it like Europe/London.'
+        ) from None

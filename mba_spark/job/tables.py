@@ -1,0 +1,176 @@
+"""Every table that a run can write: what it needs, and which stage makes it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from datetime import timedelta
+from difflib import get_close_matches
+from typing import Any, NamedTuple
+
+from mba_spark.errors import ConfigError
+from mba_spark.job.steps import Steps
+from mba_spark.mining.eclat import Scope, frequent_itemsets
+from mba_spark.questions import overview, segments
+from mba_spark.questions.bundles import bundles
+from mba_spark.questions.changes import Windows, changes
+from mba_spark.questions.clusters import clusters
+from mba_spark.questions.next_visit import next_visit
+from mba_spark.questions.substitutes import substitutes
+from mba_spark.similarity import top_neighbours
+
+REPORT = "report"
+
+# By name: a DataFrame or an Arrow table to write as Parquet, bytes for a file, or a dict for the manifest.
+Made = dict[str, Any]
+
+
+class Result(NamedTuple):
+    """`make` may give further tables that are of no use without this one."""
+
+    title: str
+    make: Callable[[Steps], Made]
+    needs: Sequence[str] = ()
+
+
+def _itemsets(steps: Steps) -> Made:
+    kind = steps.settings.mining.itemsets
+    return {"itemsets": steps.itemsets.df if kind == "all" else getattr(steps.itemsets, kind)()}
+
+
+def _also_bought(steps: Steps) -> Made:
+    from mba_spark.recommendations.exports import exports
+    from mba_spark.recommendations.fitting import fit
+
+    products = steps.products
+    fitted = fit(
+        steps.baskets,
+        **asdict(steps.settings.recommendations),
+        categories=products.categories,
+        names=products.names,
+    )
+    return {**fitted.tables, **exports(fitted.tables["also_bought"])}
+
+
+def _evaluation(steps: Steps) -> Made:
+    from mba_spark.recommendations.evaluation import evaluate
+
+    wanted = steps.settings.evaluation
+    return {
+        "evaluation": evaluate(
+            steps.baskets, test_share=wanted.test_share, top_k=wanted.top_k, commonest=wanted.commonest
+        )
+    }
+
+
+def _bundles(steps: Steps) -> Made:
+    first = steps.settings.findings.cross_category_first
+    return {
+        "bundles": bundles(
+            steps.baskets, steps.findings, margins=steps.products.margins, cross_category_first=first
+        )
+    }
+
+
+def _substitutes(steps: Steps) -> Made:
+    options = {**asdict(steps.settings.substitutes), "strata": steps.settings.findings.strata}
+    return {"substitutes": substitutes(steps.baskets, **options, categories=steps.products.categories)}
+
+
+def _next_visit(steps: Steps) -> Made:
+    return {
+        "next_visit": next_visit(
+            steps.baskets, min_count=steps.min_count, **asdict(steps.settings.next_visit)
+        )
+    }
+
+
+def _clusters(steps: Steps) -> Made:
+    found = clusters(steps.baskets, **asdict(steps.settings.clusters))
+    return {"clusters": found.items, "cluster_merges": found.merges}
+
+
+def _segment_rules(steps: Steps) -> Made:
+    settings = steps.settings
+    rules = segments.segment_rules(
+        steps.segments,
+        min_support=steps.min_support,
+        min_confidence=settings.rules.min_confidence,
+        max_len=settings.segments.max_len or settings.mining.max_len,
+        limit=min(settings.limits.itemsets, settings.limits.rules),
+    )
+    return {"segment_rules": rules}
+
+
+def _changes(steps: Steps) -> Made:
+    """Against the window `days_back` earlier where that is set, and else between the halves of the data."""
+    if (days_back := steps.settings.changes.days_back) and steps.days:
+        earlier = (steps.days[0] - timedelta(days_back), steps.days[1] - timedelta(days_back))
+        windows = Windows.apart(earlier, steps.days)
+        before = steps.read(steps.open(windows.earlier), windows.earlier)
+        if not before.census.n_baskets:
+            return {"not_made": {"changes": f"There is no basket from {earlier[0]} to {windows.earlier[1]}."}}
+        baskets = steps.baskets.derive(steps.baskets.blocks.union(before.blocks))
+        scope = Scope(
+            max_len=min(steps.settings.mining.max_len or 3, 3), limit=steps.settings.limits.itemsets
+        )
+        found = steps.findings_of(
+            baskets, baskets.hold(frequent_itemsets(baskets, scope, min_count=steps.min_count))
+        )
+    else:
+        days = steps.baskets.ledger.of("day")
+        windows, baskets, found = Windows.halves(min(days), max(days)), steps.baskets, steps.findings
+    spans = {name: [day.isoformat() for day in span] for name, span in windows._asdict().items()}
+    return {"changes": changes(baskets, found, windows, min_freq=steps.min_count), "compared_days": spans}
+
+
+RESULTS = {
+    "items": Result("Items", lambda steps: {"items": overview.items(steps.baskets, steps.products)}),
+    "itemsets": Result("Itemsets", _itemsets),
+    "rules": Result("Rules", lambda steps: {"rules": steps.rules_of(steps.itemsets)}),
+    "pairs": Result("Pairs", lambda steps: {"pairs": steps.pairs}),
+    "similar_items": Result(
+        "Similar items",
+        lambda steps: {"similar_items": top_neighbours(steps.pairs, top_k=steps.settings.similarity.top_k)},
+    ),
+    "findings": Result("Findings", lambda steps: {"findings": steps.findings}),
+    "category_findings": Result(
+        "Findings by category",
+        lambda steps: {"category_findings": overview.category_findings(steps.findings)},
+        ["categories"],
+    ),
+    "bundles": Result("Bundles", _bundles, ["amounts"]),
+    "changes": Result("Changes", _changes, ["days"]),
+    "substitutes": Result("Substitutes", _substitutes),
+    "next_visit": Result("Next visit", _next_visit, ["customer", "time"]),
+    "segment_rules": Result("Segment rules", _segment_rules, ["segments"]),
+    "segment_items": Result(
+        "Segment items", lambda steps: {"segment_items": segments.segment_items(steps.segments)}, ["segments"]
+    ),
+    "trade_hours": Result(
+        "Trade by hour", lambda steps: {"trade_hours": overview.trade_hours(steps.baskets)}, ["clock"]
+    ),
+    "clusters": Result("Clusters", _clusters),
+    "also_bought": Result("Recommendations", _also_bought),
+    "evaluation": Result("Evaluation", _evaluation),
+}
+
+
+def check_names(only: Sequence[str]) -> None:
+    known = [*RESULTS, REPORT]
+    for name in only:
+        if name not in known:
+            near = get_close_matches(name.lower(), known, n=1)
+            hint = f"Did you mean {near[0]}?" if near else f"It takes: {', '.join(known)}."
+            raise ConfigError(f'--only has no table "{name}". {hint}')
+
+
+def chosen(steps: Steps) -> Iterator[tuple[str, str | None]]:
+    """The results to make, each with what it lacks, if anything. One that was asked for may lack nothing."""
+    only = steps.settings.output.only
+    # A report is drawn from tables, so asked for alone it brings them all.
+    everything = set(only) <= {REPORT}
+    for name, result in RESULTS.items():
+        if name in only or (everything and (name != "evaluation" or steps.settings.evaluation.enabled)):
+            lack = next(filter(None, map(steps.lacks, result.needs)), None)
+            if lack and name in only:
+                raise ConfigError(f"The table {name} cannot be made. {lack}")
+            yield name, lack

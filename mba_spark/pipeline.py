@@ -1,0 +1,58 @@
+"""The whole job: read, clean, gate, make each table, report, publish."""
+
+from typing import Any, NamedTuple
+
+from pyspark.sql import SparkSession
+
+from mba_spark.config.model import Settings
+from mba_spark.errors import received_from_executors
+from mba_spark.job import tables
+from mba_spark.job.gates import check_gates
+from mba_spark.job.headlines import Headlines, headlines
+from mba_spark.job.manifest import describe_input, describe_mining
+from mba_spark.job.progress import Progress
+from mba_spark.job.publishing import Output
+from mba_spark.job.steps import Steps
+
+
+class Outcome(NamedTuple):
+    manifest: dict[str, Any]
+    headlines: Headlines
+    folder: str
+    is_latest: bool
+
+
+def run(spark: SparkSession, settings: Settings, progress: Progress) -> Outcome:
+    output = Output(spark, settings.output.path)
+    with received_from_executors(), Steps(spark, settings, progress.stage) as steps:
+        manifest, names = _checked_input(steps, output)
+        with output.new_run(steps.run_date) as folder:
+            for name in names:
+                with progress.stage(tables.RESULTS[name].title):
+                    folder.write(tables.RESULTS[name].make(steps), manifest)
+            manifest |= {"run_id": folder.id, **describe_mining(steps)}
+            top = headlines(folder, manifest, steps.products.names)
+            is_latest = output.publish(folder, manifest | {"timings": progress.timings})
+    if settings.output.catalog_prefix is not None and is_latest:
+        with progress.stage("Catalog tables"):
+            folder.copy_to_catalog(manifest["tables"], settings.output.catalog_prefix)
+    if settings.output.keep_runs:
+        output.keep_newest(settings.output.keep_runs, also=folder.id)
+    return Outcome(manifest, top, folder.uri, is_latest)
+
+
+def check(spark: SparkSession, settings: Settings, progress: Progress) -> tuple[dict[str, Any], list[str]]:
+    """What a run would read, and which results it would make. Nothing is written."""
+    with received_from_executors(), Steps(spark, settings, progress.stage) as steps:
+        return _checked_input(steps, Output(spark, settings.output.path))
+
+
+def _checked_input(steps: Steps, output: Output) -> tuple[dict[str, Any], list[str]]:
+    tables.check_names(steps.settings.output.only)
+    with steps.stage("Reading baskets"):
+        manifest = describe_input(steps)
+    steps.check_names()
+    lacks = dict(tables.chosen(steps))
+    manifest["not_made"] = {name: lack for name, lack in lacks.items() if lack}
+    check_gates(steps.settings.gates, manifest, lambda: output.previous(steps.run_date))
+    return manifest, [name for name, lack in lacks.items() if not lack]

@@ -1,0 +1,75 @@
+"""Hierarchical clustering of the commonest items on Jaccard distance."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from mba_spark.baskets.packed import Baskets
+from mba_spark.columns import numbers
+from mba_spark.errors import ConfigError
+from mba_spark.kernels.rows import Array
+from mba_spark.mining.distributed import mine
+from mba_spark.mining.worker import Search
+from mba_spark.similarity import only_pairs
+
+COMMONEST = 40
+MOST_ITEMS = 2_000
+METHODS = ("ward", "average", "complete")
+
+
+class Clusters(NamedTuple):
+    """`items` has `item, leaf, position, cluster`; `merges` is scipy's linkage over the leaves."""
+
+    items: pa.Table
+    merges: pa.Table
+
+
+def clusters(
+    baskets: Baskets, *, commonest: int = COMMONEST, method: str = "ward", n_clusters: int = 8
+) -> Clusters:
+    from scipy.cluster import hierarchy
+
+    if method not in METHODS or commonest > MOST_ITEMS:
+        raise ConfigError(
+            f"Clusters take a method of {', '.join(METHODS)}, and at most {MOST_ITEMS:,} items."
+        )
+    codes = np.sort(baskets.census.commonest(commonest))
+    labels, n = baskets.census.labels.take(codes).to_pylist(), len(codes)
+    linkage = hierarchy.linkage(_distances(baskets, codes), method) if n > 1 else np.zeros((0, 4))
+    order = hierarchy.leaves_list(linkage) if n > 1 else np.arange(n)
+    groups = hierarchy.fcluster(linkage, n_clusters, "maxclust") if n > 1 else np.ones(n)
+    members = [[label] for label in labels]
+    for left, right in linkage[:, :2].astype(int):
+        members.append(sorted(members[left] + members[right]))
+    items = {
+        "item": pa.array([labels[leaf] for leaf in order], pa.string()),
+        "cluster": groups[order].astype(np.int32),
+        "position": np.arange(n, dtype=np.int32),
+        "leaf": order.astype(np.int32),
+    }
+    merges = {
+        "step": np.arange(1, len(linkage) + 1, dtype=np.int32),
+        "left": linkage[:, 0].astype(np.int32),
+        "right": linkage[:, 1].astype(np.int32),
+        "height": linkage[:, 2],
+        "size": linkage[:, 3].astype(np.int32),
+        "items": pa.array(members[n:], pa.list_(pa.string())),
+    }
+    return Clusters(pa.table(items), pa.table(merges))
+
+
+def _distances(baskets: Baskets, codes: Array) -> Array:
+    """The upper triangle, from every pair of these items however rare."""
+    freq = baskets.census.freq
+    floors = freq + 1
+    floors[codes] = 1
+    tree = baskets.hold(mine(baskets, Search([1], MOST_ITEMS**2, max_len=2), floors=floors))
+    both = np.zeros((len(codes), len(codes)))
+    for pairs in tree.itemsets().map(only_pairs).collect():
+        item, other = (
+            np.searchsorted(codes, numbers(pairs[name], np.int32)) for name in ("code", "other_code")
+        )
+        both[item, other] = numbers(pairs["freq"], np.int64)
+    jaccard = both / (np.add.outer(freq[codes], freq[codes]) - both)
+    return 1 - jaccard[np.triu_indices(len(codes), 1)]

@@ -1,0 +1,144 @@
+"""What customers buy on their next visit, or within some days, after buying an item.
+
+Each visit with a follow-up becomes one basket of "now" items and "next" items, for the miner to pair.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from mba_spark import schemas
+from mba_spark.baskets.census import coded_lists, codes_of, keep_items
+from mba_spark.baskets.packed import Baskets
+from mba_spark.blocks import Blocks, exchange
+from mba_spark.columns import (
+    as_lists,
+    encoded,
+    joined,
+    list_column,
+    numbers,
+    offsets_of,
+    owners,
+    run_starts,
+    scatter,
+    with_columns,
+)
+from mba_spark.kernels.rows import Lists
+from mba_spark.kernels.tails import fisher_tails
+from mba_spark.mining.recount import recount_totals
+from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
+from mba_spark.similarity import count_pairs
+
+_NOW, _NEXT = 0, 1
+_COUNTS = ("item", "other", "freq", "item_freq", "other_freq", "reverse_freq", "p_value")
+
+
+def next_visit(baskets: Baskets, *, min_count: int, within_days: int | None = None) -> DataFrame:
+    """Pairs that follow one another more often than the base rate. `is_repeat` marks the same item again."""
+    sequels = baskets.derive(_sequels(baskets, min_count, within_days))
+    census, labels = sequels.census, baskets.census.labels
+    tagged, freq, n_visits = numbers(census.labels.cast(pa.int64()), np.int64), census.freq, census.n_baskets
+    # For "a now" the code of "a next", and the other way round.
+    mirror = codes_of(pa.array(tagged ^ 1), pa.array(tagged))
+
+    def promising(pairs: pa.Table) -> pa.Table:
+        first, second = numbers(pairs["code"], np.int32), numbers(pairs["other_code"], np.int32)
+        across = tagged[first] % 2 != tagged[second] % 2
+        first, second, both = first[across], second[across], numbers(pairs["freq"], np.int64)[across]
+        now, later = np.where(tagged[first] % 2 == _NOW, [first, second], [second, first])
+        reverse = np.column_stack([mirror[later], mirror[now]])
+        table = {
+            "item": labels.take(tagged[now] // 2),
+            "other": labels.take(tagged[later] // 2),
+            "forward_freq": both,
+            "item_freq": freq[now],
+            "other_freq": freq[later],
+            "p_value": (p_value := fisher_tails(both, freq[now], freq[later], np.full(len(both), n_visits))),
+            "reversible": (reversible := (reverse >= 0).all(axis=1)),
+            "codes": list_column(
+                np.arange(len(both) + 1) * 2,
+                pa.array(np.where(reversible[:, None], reverse, now[:, None]).ravel()),
+            ),
+        }
+        return pa.table(table).filter(pa.array(p_value <= ALPHA))
+
+    def renamed(table: pa.Table) -> pa.Table:
+        reverse = pc.if_else(table["reversible"], table["freq"], 0)
+        return with_columns(table, freq=table["forward_freq"], reverse_freq=reverse)
+
+    pairs = count_pairs(sequels, min_count=min_count).map(promising)
+    tests = recount_totals(sequels, pairs, min_freq=1).map(renamed).to_frame(schemas.of(*_COUNTS))
+    n_tests = int(np.prod(np.bincount(tagged[freq >= min_count] % 2, minlength=2)))
+    return _ranked(with_benjamini_hochberg(tests, F.lit(n_tests)).where(f"q_value <= {ALPHA}"), n_visits)
+
+
+def _ranked(pairs: DataFrame, n_visits: int) -> DataFrame:
+    # Two things that a household simply likes follow each other both ways. Only the surplus is a sequence.
+    expected = f"double(item_freq) * other_freq / {max(n_visits, 1)}"
+    excess = f"freq - if(item = other, {expected}, greatest({expected}, reverse_freq))"
+    measured = pairs.selectExpr("*", "item = other as is_repeat", f"{excess} as excess_freq")
+    return measured.selectExpr(
+        rank_by("round(excess_freq, 6) desc", "item", "other", within="is_repeat"),
+        *("item", "other", "is_repeat", "freq", "item_freq"),
+        "freq / item_freq as confidence",
+        f"other_freq / {max(n_visits, 1)} as base_rate",
+        f"freq / ({expected}) as lift",
+        *("reverse_freq", "excess_freq", "q_value"),
+    )
+
+
+def _sequels(baskets: Baskets, min_count: int, within_days: int | None) -> Blocks[pa.Table]:
+    labels, partitions = baskets.census.labels, baskets.partitions
+    # Within some days, one purchase follows many visits, so a rare item can reach the count.
+    wanted = baskets.census.freq >= (1 if within_days else min_count)
+    last_day = int(baskets.census.last_day.max(initial=0))
+
+    def send(block: pa.Table) -> Iterator[tuple[int, pa.Table]]:
+        lists = coded_lists(block, labels)
+        table = with_columns(
+            block.select(["customer", "time", "day"]),
+            items=list_column(lists.offsets, pa.array(lists.values)),
+        )
+        known = pc.and_(block["customer"].is_valid(), block["time"].is_valid())
+        return scatter(keep_items(table, wanted[lists.values]).filter(known), ["customer"], partitions)
+
+    def paired(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        if received := list(tables):
+            yield _follow_ups(joined(received), len(labels), within_days, last_day)
+
+    return exchange(baskets.blocks.flat_map(send), partitions=partitions).pipe(paired)
+
+
+def _follow_ups(baskets: pa.Table, n_items: int, within_days: int | None, last_day: int) -> pa.Table:
+    """A block whose labels are `2 * code + side`. Baskets of one customer at one time are one visit."""
+    customer, time = (
+        numbers(encoded(baskets["customer"]).indices, np.int64),
+        numbers(baskets["time"], np.int64),
+    )
+    order = np.lexsort((time, customer))
+    starts = run_starts(customer[order], time[order])
+    lists = as_lists(baskets["items"].take(order))
+    visits = Lists(lists.offsets[np.append(starts, len(order))], lists.values)
+    customer, day = customer[order][starts], numbers(baskets["day"], np.int64)[order][starts]
+    if within_days is None:
+        now = np.flatnonzero(customer[1:] == customer[:-1])
+        until = now + 2
+    else:
+        # A visit whose days run past the end of the data would seem to have a poor sequel.
+        now, moment = np.flatnonzero(day + within_days <= last_day), (customer << 32) + day
+        until = np.searchsorted(moment, moment[now] + within_days, side="right")
+    first, middle, end = visits.offsets[now], visits.offsets[now + 1], visits.offsets[until]
+    offsets = offsets_of(end - first)
+    row = owners(offsets)
+    at = np.arange(offsets[-1]) + (first - offsets[:-1])[row]
+    cells = np.sort(
+        row.astype(np.int64) * (2 * n_items) + 2 * visits.values[at] + (at >= middle[row]) * _NEXT
+    )
+    row, tagged = np.divmod(cells[run_starts(cells)], max(2 * n_items, 1))
+    return pa.table(
+        {"items": list_column(offsets_of(np.bincount(row, minlength=len(now))), encoded(pa.array(tagged)))}
+    )

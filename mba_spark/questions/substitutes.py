@@ -1,0 +1,73 @@
+"""Pairs bought together much less often than expected, including pairs never seen together."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+from pyspark.sql import types as T
+
+from mba_spark import schemas
+from mba_spark.baskets.packed import Baskets
+from mba_spark.blocks import Blocks
+from mba_spark.columns import as_lists, list_column, numbers
+from mba_spark.findings.adjusted import recount_rules
+from mba_spark.findings.strata import named_splits, stratify
+from mba_spark.kernels.strata import RuleTallies
+from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
+
+COMMONEST = 500
+MAX_LIFT = 0.7
+
+
+def substitutes(
+    baskets: Baskets,
+    *,
+    commonest: int = COMMONEST,
+    max_lift: float = MAX_LIFT,
+    strata: Sequence[str] = (),
+    categories: Mapping[str, str] | None = None,
+) -> DataFrame:
+    """Among the commonest items. Pairs within a category come first, then those missing most baskets."""
+    census = baskets.census
+    labels, codes = census.labels, np.sort(census.commonest(commonest))
+    min_freq = int(census.freq[codes].min(initial=census.n_baskets))
+    compared = stratify(baskets, named_splits(baskets, strata), min_freq=min_freq)
+    category_of = np.array([(categories or {}).get(label, "") for label in labels.to_pylist()], object)
+
+    def every_pair() -> Iterator[pa.Table]:
+        first, second = (codes[places] for places in np.triu_indices(len(codes), 1))
+        yield pa.table(
+            {
+                "antecedent_codes": list_column(np.arange(len(first) + 1), pa.array(first)),
+                "consequent_code": second,
+            }
+        )
+
+    def rare(pairs: pa.Table, tallies: RuleTallies) -> pa.Table:
+        # Both directions must agree. Fuel, which is bought alone, seems to replace everything in one of them.
+        forth, back = compared.judge(tallies), compared.judge(tallies._replace(x=tallies.c, c=tallies.x))
+        item, other = as_lists(pairs["antecedent_codes"]).values, numbers(pairs["consequent_code"], np.int32)
+        expected, p_value = np.minimum(forth.expected, back.expected), np.maximum(forth.p_fewer, back.p_fewer)
+        table = {
+            "item": labels.take(item),
+            "other": labels.take(other),
+            "freq": forth.freq,
+            "expected_freq": expected,
+            "p_value": p_value,
+            "same_category": (category_of[item] == category_of[other]) & (category_of[item] != ""),
+        }
+        return pa.table(table).filter(pa.array(p_value <= ALPHA))
+
+    candidates = Blocks.made_by(baskets.blocks.spark, every_pair)
+    tests = recount_rules(baskets, candidates, compared, rare, min_freq=min_freq).to_frame(
+        schemas.of("item", "other", "freq", "expected_freq", "p_value", same_category=T.BooleanType())
+    )
+    judged = with_benjamini_hochberg(tests, F.lit(len(codes) * (len(codes) - 1) // 2))
+    return judged.where(f"q_value <= {ALPHA} and freq <= {max_lift:f}D * expected_freq").selectExpr(
+        rank_by("same_category desc", "round(expected_freq - freq, 6) desc", "item", "other"),
+        *("item", "other", "freq", "expected_freq"),
+        "freq / expected_freq as adjusted_lift",
+        *("q_value", "same_category"),
+    )

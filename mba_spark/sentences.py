@@ -1,0 +1,39 @@
+"""Results in plain words, for the terminal and the report."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Row = dict[str, Any]
+
+
+def named(items: Iterable[str], names: Mapping[str, str]) -> str:
+    return " and ".join(names.get(item, item) for item in items)
+
+
+def percent(share: float) -> str:
+    """Small shares keep a digit that tells them apart."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    return f"{share:.1%}" if 0 < share < 0.095 else f"{share:.0%}"
+
+
+def finding_sentence(finding: Row, names: Mapping[str, str], *, by_size: bool = True) -> str:
+    compared = "baskets with as many other items" if by_size else "all baskets"
+    return (
+        f"Baskets with {named(finding['antecedent'], names)} have {named(finding['consequent'], names)} "
+        f"{percent(finding['confidence'])} of the time; {compared} have it "
+        f"{percent(finding['expected_freq'] / finding['antecedent_freq'])} of the time."
+    )
+
+
+def varied(rules: Sequence[Row], most: int) -> list[Row]:
+    """The first rules that each say something new: at most one item seen before, and none a third time."""
+    uses: Counter[str] = Counter()
+    shown: list[Row] = []
+    for rule in rules:
+        items = [*rule["antecedent"], *rule["consequent"]]
+        if len(shown) < most and sum(uses[item] for item in items) <= 1:
+            shown.append(rule)
+            uses.update(items)
+    return shown
