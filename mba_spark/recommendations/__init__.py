@@ -1,0 +1,1 @@
+"""What else a shopper would buy: fitting, scoring and evaluation. `scoring` needs no Spark."""

@@ -1,0 +1,124 @@
+"""Fitting the recommender, and the three tables that a run keeps of it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mba_spark.arguments import check_count, listed
+from mba_spark.baskets.census import NO_DAY, Census, codes_of
+from mba_spark.baskets.cleaning import normal_labels
+from mba_spark.baskets.packed import Baskets
+from mba_spark.errors import ConfigError
+from mba_spark.recommendations.links import Array, Links, ranks
+from mba_spark.recommendations.scoring import Recommender
+from mba_spark.recommendations.weights import fit_links
+
+ALSO_BOUGHT = 10
+# Chosen by hit rate on Complete Journey, Online Retail and Bakery.
+_RARITY_POWER, _BASKET_SIZE_POWER, _MISSED_SALES_TO_HALVE = 0.1, 0.5, 20
+_PRIOR_BASKETS = 5
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """`also_bought`, `recommender_items` and `recommender_weights`."""
+
+    tables: dict[str, pa.Table]
+
+    def recommender(self) -> Recommender:
+        return Recommender.from_tables(self.tables["recommender_items"], self.tables["recommender_weights"])
+
+
+def fit(
+    baskets: Baskets,
+    *,
+    never: Sequence[str] = (),
+    sold_within_days: int | None = None,
+    categories: Mapping[str, str] = {},
+    names: Mapping[str, str] = {},
+) -> Fitted:
+    """Items in `never`, or unsold in the last `sold_within_days` days of the input, are not offered.
+
+    They still count as evidence when a cart holds them.
+    """
+    offered = _offered(baskets.census, never, sold_within_days)
+    links = fit_links(baskets, _appeal(baskets) * offered)
+    items = _items(baskets.census, offered, categories, names)
+    also_bought = _also_bought(links, items, named=bool(names))
+    return Fitted(
+        {"also_bought": also_bought, "recommender_items": items, "recommender_weights": links.to_table()}
+    )
+
+
+def _offered(census: Census, never: Sequence[str], sold_within_days: int | None) -> Array:
+    check_count("sold_within_days", sold_within_days)
+    offered = codes_of(census.labels, normal_labels(pa.array(listed(never), pa.string()))) < 0
+    if sold_within_days is not None and len(offered):
+        last_day = int(census.last_day.max())
+        if last_day == NO_DAY:
+            raise ConfigError(
+                "sold_within_days needs dates, and these baskets have none.\n"
+                "Name the column with --time-col, or remove that setting."
+            )
+        offered &= last_day - census.last_day.astype(np.int64) < sold_within_days
+    return offered
+
+
+def _appeal(baskets: Baskets) -> Array:
+    """A factor on all links to an item.
+
+    It lifts rarer items, which the ridge holds back most, and items of small baskets. It lowers an item
+    that has stopped selling, by the sales it would have had since at its usual rate.
+    """
+    census = baskets.census
+    if not len(census.freq):
+        return np.zeros(0)
+    usual_size = census.reach.sum() / census.freq.sum()
+    size = (census.reach / usual_size + _PRIOR_BASKETS) / (census.freq + _PRIOR_BASKETS)
+    appeal = (census.freq.max() / census.freq) ** _RARITY_POWER / size**_BASKET_SIZE_POWER
+    if by_day := dict(sorted(baskets.ledger.of("day").items())):
+        days = np.array(list(by_day), "datetime64[D]").astype(np.int64)
+        so_far = np.cumsum([0, *by_day.values()])
+        share_since = 1 - so_far[np.searchsorted(days, census.last_day, "right")] / so_far[-1]
+        missed = np.where(census.last_day == NO_DAY, 0, share_since * census.freq)
+        appeal /= 1 + missed / _MISSED_SALES_TO_HALVE
+    return appeal
+
+
+def _items(
+    census: Census, offered: Array, categories: Mapping[str, str], names: Mapping[str, str]
+) -> pa.Table:
+    """Products that have a category but no sales are listed too, so that a cart can fall back on it."""
+    sold = census.labels.to_pylist()
+    unsold = sorted(categories.keys() - sold)
+    labels = sold + unsold
+    return pa.table(
+        {
+            "code": np.arange(len(labels), dtype=np.int32),
+            "item": pa.array(labels, pa.string()),
+            "name": pa.array([names.get(label) or None for label in labels], pa.string()),
+            "category": pa.array([categories.get(label) or None for label in labels], pa.string()),
+            "freq": np.pad(census.freq, (0, len(unsold))),
+            "offered": np.pad(offered, (0, len(unsold))),
+        }
+    )
+
+
+def _also_bought(links: Links, items: pa.Table, *, named: bool) -> pa.Table:
+    """What `recommend` gives for each one-item cart, without the fallbacks."""
+    links = links.take(links.weight > 0)
+    rank = ranks(links.code)
+    best = links.take(rank <= ALSO_BOUGHT)
+    columns: dict[str, Any] = {
+        "item": items["item"].take(best.code),
+        "other": items["item"].take(best.other_code),
+        "rank": rank[rank <= ALSO_BOUGHT].astype(np.int32),
+        "score": best.weight.astype(np.float64),
+        "freq": best.freq,
+    }
+    if named:
+        columns["other_name"] = items["name"].take(best.other_code)
+    return pa.table(columns)
