@@ -6,8 +6,24 @@ from typing import TYPE_CHECKING, Any
 from mba_spark.errors import ConfigError, InputError, LimitExceeded
 
 if TYPE_CHECKING:
-    from mba_spark.api import adjust_lift, eclat, find_associations, similar_items, to_baskets, top_rules
-    from mba_spark.rules.table import association_rules
+    from mba_spark.api import (
+        adjust_lift,
+        association_rules,
+        bundles,
+        changes,
+        clusters,
+        eclat,
+        find_associations,
+        next_visit,
+        recommend_carts,
+        segment_items,
+        segment_rules,
+        similar_items,
+        substitutes,
+        to_baskets,
+        top_rules,
+        trade_hours,
+    )
     from mba_spark.stored import load
 
 __version__ = "0.1.0"
@@ -17,17 +33,25 @@ __all__ = [
     "LimitExceeded",
     "adjust_lift",
     "association_rules",
+    "bundles",
+    "changes",
+    "clusters",
     "eclat",
     "find_associations",
     "load",
+    "next_visit",
+    "recommend_carts",
+    "segment_items",
+    "segment_rules",
     "similar_items",
+    "substitutes",
     "to_baskets",
     "top_rules",
+    "trade_hours",
 ]
-_HOMES = {"association_rules": "rules.table", "load": "stored"}
 
 
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES.get(name, 'api')}"), name)
+    return getattr(import_module("mba_spark.stored" if name == "load" else "mba_spark.api"), name)

@@ -78,7 +78,7 @@ def _about_receipts(baskets: Baskets, reading: Reading) -> Iterator[str]:
     for _, problem, _ in _merged_receipts(baskets, reading):
         yield f"{problem} Each was taken as one basket; add a --basket-col to keep them apart."
     if n_free := baskets.ledger["baskets", "zero value"]:
-        yield f"{n_free:,} receipts have a value of zero. If they are stock adjustments, drop them with cleaning.keep_where."
+        yield f"{n_free:,} receipts have a value of zero. To drop stock adjustments, set cleaning.keep_where."
     for at, name in enumerate(reading.kept):
         if n_mixed := baskets.ledger["mixed", f"kept_{at}"]:
             yield f"In {n_mixed:,} baskets the lines differ in {name}. Each went to the segment that sorts first."
@@ -95,9 +95,9 @@ def _about_items(baskets: Baskets, products: Products) -> Iterator[str]:
     if odd := [label for label in labels[:5000] if _NOT_GOODS.search(products.names.get(label, label))]:
         named = [f"{label} = {products.names[label]}" if label in products.names else label for label in odd]
         yield f"These may not be goods: {_some(named)}. To leave them out, set cleaning.exclude_items."
-    if products.known and products.level_of is None:
-        if missing := [label for label in labels if label not in products.known]:
-            yield f"{len(missing):,} of {len(labels):,} items are not in the product table: {_some(missing)}."
+    missing = [label for label in labels if label not in products.known]
+    if missing and products.known and products.level_of is None:
+        yield f"{len(missing):,} of {len(labels):,} items are not in the product table: {_some(missing)}."
 
 
 def _about_times(baskets: Baskets, reading: Reading) -> Iterator[str]:

@@ -137,6 +137,18 @@ def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
     return Blocks.made_by(spark, lambda: [table]).to_frame(from_arrow_schema(table.schema))
 
 
+def computed(result: DataFrame) -> DataFrame:
+    """Cache a result while the steps behind it are still cached, so that those can be released."""
+    result = result.persist()
+    try:
+        with received_from_executors():
+            result.count()
+    except BaseException:
+        result.unpersist()
+        raise
+    return result
+
+
 def cores(spark: SparkSession) -> int:
     """How many tasks run at once. Spark Connect hides that, so there it is a guess."""
     try:

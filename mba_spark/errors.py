@@ -31,6 +31,12 @@ class GateFailed(MbaError):
     exit_status = 3
 
 
+class SparkFailed(MbaError):
+    """Spark could not finish, for a reason outside the settings and the input."""
+
+    exit_status = 1
+
+
 _KINDS = {kind.__name__: kind for kind in (ConfigError, InputError, LimitExceeded)}
 _IN_TRANSIT = re.compile(r"mba-spark (\w+) <([0-9a-f]+)>")
 

@@ -10,8 +10,8 @@ from pydantic import StringConstraints
 
 from mba_spark.arguments import check_confidence, check_threshold
 from mba_spark.errors import ConfigError
+from mba_spark.input_options import ReadOptions
 from mba_spark.measures import chosen_measures
-from mba_spark.reading import ReadOptions
 
 Count = Annotated[int, Ge(1)]
 Share = Annotated[float, Ge(0), Le(1)]

@@ -85,11 +85,15 @@ class Shop:
             Pattern(tuple(free.pop() for _ in range(size)), rng.uniform(0.25, 0.6)) for size in sizes
         ]
 
+    @property
+    def n_parts(self) -> int:
+        return -(-self.n_baskets // _BASKETS_IN_FILE)
+
     def write(self, folder: Path) -> None:
         """`folder/lines/*.parquet` and `folder/products.parquet`."""
         (folder / "lines").mkdir(parents=True, exist_ok=True)
         pq.write_table(self.products.select(["product", "category", "margin"]), folder / "products.parquet")
-        for part in range(-(-self.n_baskets // _BASKETS_IN_FILE)):
+        for part in range(self.n_parts):
             pq.write_table(self.lines(part), folder / "lines" / f"part-{part:04}.parquet", store_schema=False)
 
     def lines(self, part: int = 0) -> pa.Table:

@@ -33,14 +33,16 @@ def _of_volume(gates: Gates, manifest: Manifest, previous: Manifest | None) -> I
     share = sum(lost.values()) / max(lines["kept"] + sum(lost.values()), 1)
     if gates.max_dropped_share is not None and share > gates.max_dropped_share:
         reasons = ", ".join(f"{reason}: {n:,}" for reason, n in lost.items())
-        yield f"{share:.1%} of lines were dropped ({reasons}), and gates.max_dropped_share is {gates.max_dropped_share:g}."
+        allowed = f"gates.max_dropped_share is {gates.max_dropped_share:g}"
+        yield f"{share:.1%} of lines were dropped ({reasons}), and {allowed}."
     if gates.max_swing is not None and previous:
         for what, now, then in (
             ("Baskets", n_baskets, previous["n_baskets"]),
             ("Lines", lines["kept"], previous["audit"]["lines"]["kept"]),
         ):
             if abs(now - then) > gates.max_swing * then:
-                yield f"{what} went from {then:,} in run {previous['run_id']} to {now:,}, and gates.max_swing is {gates.max_swing:g}."
+                allowed = f"gates.max_swing is {gates.max_swing:g}"
+                yield f"{what} went from {then:,} in run {previous['run_id']} to {now:,}, and {allowed}."
 
 
 def _of_coverage(gates: Gates, manifest: Manifest, previous: Manifest | None) -> Iterator[str]:

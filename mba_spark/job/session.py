@@ -3,8 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from threading import Thread
 
 from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
@@ -25,6 +26,7 @@ LOCAL = {
     "spark.driver.host": "127.0.0.1",
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.ui.enabled": "false",
+    "spark.python.daemon.module": "mba_spark.job.daemon",
 }
 _SMALL_INPUT_BYTES = 12 << 20
 
@@ -44,7 +46,7 @@ def open_session(
         else:
             launch = _launch_conf(settings) | given
             stack.enter_context(
-                own_jvm(launch, brief=_is_small(settings), verbose=verbose, meanwhile=meanwhile)
+                own_jvm(launch, brief=bool(os.environ.get("C1")), verbose=verbose, meanwhile=meanwhile)
             )
         conf = SparkConf().setAll(list(given.items()))
         is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
@@ -56,7 +58,14 @@ def open_session(
         stack.callback(spark.stop)
         if not conf.contains("spark.sql.shuffle.partitions") and is_local:
             spark.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
+        Thread(target=_warm_up, args=[spark], daemon=True).start()
         yield spark
+
+
+def _warm_up(spark: SparkSession) -> None:
+    """Start the Python workers and Spark's code generator while the input is being opened."""
+    with suppress(Exception):
+        spark.range(1, numPartitions=1).mapInArrow(iter, "id long").collect()
 
 
 def _launch_conf(settings: Settings) -> dict[str, str]:

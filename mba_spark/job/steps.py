@@ -13,13 +13,14 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark import similarity
-from mba_spark.api import computed
 from mba_spark.baskets.cleaning import Cleaning, normal_label
 from mba_spark.baskets.packed import Baskets, group_lines, pack, partitions_for
+from mba_spark.blocks import computed
 from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
 from mba_spark.findings.shortlist import findings
 from mba_spark.findings.strata import named_splits
+from mba_spark.job.failures import refusing_bad_input
 from mba_spark.mining.eclat import Scope, codes_named, deep_enough, frequent_itemsets, top_itemsets
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.thresholds import count_for
@@ -206,7 +207,8 @@ class Steps(ExitStack):
             max_basket_items=self.settings.limits.basket_items,
         )
         partitions = partitions_for(source.lines, source.reading.estimated_lines)
-        return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
+        with refusing_bad_input():
+            return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
 
     def rules_of(self, itemsets: Itemsets) -> DataFrame:
         return association_rules(itemsets, **asdict(self.settings.rules), limit=self.settings.limits.rules)

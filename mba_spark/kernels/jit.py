@@ -12,10 +12,14 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """Compile on first use, and keep the machine code on disk wherever that is possible."""
-    # numba raises where neither the package folder nor the home folder is writable, or from a wheel.
-    with suppress(RuntimeError, OSError):
-        return numba.njit(cache=True, error_model="numpy")(function)
-    return numba.njit(error_model="numpy")(function)
+    compiled = numba.njit(error_model="numpy")(function)
+    if not numba.config.DISABLE_JIT:
+        # numba raises where neither the package folder nor the home folder is writable, or from a wheel.
+        with suppress(RuntimeError, OSError):
+            compiled.enable_caching()
+        # Sent to executors by name. By value, which is numba's default, each task would compile it again.
+        compiled.__reduce_ex__ = lambda _protocol: function.__name__
+    return compiled
 
 
 def step(function: Function) -> Function:

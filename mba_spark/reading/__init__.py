@@ -1,7 +1,7 @@
 """Any supported input, as chunks of lines with the same columns."""
 
+from mba_spark.input_options import Layout, Reading, ReadOptions
 from mba_spark.reading.columns import find_column
-from mba_spark.reading.options import Layout, Reading, ReadOptions
 from mba_spark.reading.source import Source, read_frame, read_input, read_table
 
 __all__ = [

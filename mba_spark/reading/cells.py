@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from mba_spark.errors import InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.columns import find_column, listed
 from mba_spark.reading.header import Header, Row, filled, find_header
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import DROPPED, ROW, Kind, Wanted, sample_rows
 from mba_spark.reading.rows import ROWS, to_table
 

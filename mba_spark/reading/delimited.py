@@ -15,9 +15,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.header import HEADER_SEARCH, Row, filled, header_score, named_columns
 from mba_spark.reading.labels import as_mask
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import SAMPLE_ROWS
 from mba_spark.reading.rows import ROWS
 

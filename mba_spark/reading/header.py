@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from itertools import islice
 
 from mba_spark.errors import InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.columns import name_key
 from mba_spark.reading.known_names import ANY_KNOWN, is_numbered_item
 from mba_spark.reading.numbers import readings
-from mba_spark.reading.options import ReadOptions
 
 Row = list[str]
 HEADER_SEARCH = 60

@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import listed, name_key, with_value
 from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item
 from mba_spark.reading.layouts import FLAGS, MATRIX_CURE, is_bracketed
 from mba_spark.reading.numbers import readings
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw
 from mba_spark.reading.roles import Roles, option_for
 from mba_spark.reading.shapes import (

@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mba_spark.input_options import Layout
 from mba_spark.reading.labels import as_ids, as_labels, as_mask, trimmed
 from mba_spark.reading.layouts import Spread, split_cells, spread_lists, spread_matrix
 from mba_spark.reading.numbers import as_numbers
-from mba_spark.reading.options import Layout
 from mba_spark.reading.raw import CELLS, CHUNK_LINES, DROPPED, ROW, Wanted
 from mba_spark.reading.roles import Roles, option_for
 from mba_spark.reading.times import TimeReader

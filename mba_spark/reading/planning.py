@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from mba_spark.errors import InputError
+from mba_spark.input_options import Reading, ReadOptions
 from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import find_column
 from mba_spark.reading.header import UNNAMED_FIRST
@@ -11,7 +12,6 @@ from mba_spark.reading.item_role import basket_items, check_lines, matrix_items
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.lines import Plan
 from mba_spark.reading.numbers import AMBIGUOUS, decimal_evidence, proven_mark, readings
-from mba_spark.reading.options import Reading, ReadOptions
 from mba_spark.reading.raw import Raw, Wanted, survey
 from mba_spark.reading.roles import MEASURES, ROLES, Roles, given_roles, inferred_roles, option_for
 from mba_spark.reading.shapes import is_flag_column

@@ -1,9 +1,9 @@
 """Which column plays which role: as the user said, or from well-known headers."""
 
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.columns import listed, name_key, require_column, with_value
 from mba_spark.reading.known_names import KNOWN, ROW_IDS, fits
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw
 
 Roles = dict[str, list[str]]

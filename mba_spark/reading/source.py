@@ -9,10 +9,10 @@ from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark.blocks import Blocks
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.input_options import Reading, ReadOptions
 from mba_spark.reading.files import locate, refusing
 from mba_spark.reading.labels import trimmed
 from mba_spark.reading.lines import one_batch
-from mba_spark.reading.options import Reading, ReadOptions
 from mba_spark.reading.planning import make_plan
 from mba_spark.reading.raw import DROPPED, Raw, Wanted
 from mba_spark.reading.text import TextInput

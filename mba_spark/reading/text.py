@@ -17,6 +17,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from mba_spark.blocks import Blocks
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.cells import CellInput, file_tables, header_like, numbered
 from mba_spark.reading.delimited import (
     DELIMITERS,
@@ -30,7 +31,6 @@ from mba_spark.reading.delimited import (
 )
 from mba_spark.reading.files import Files, folder_values, is_compressed
 from mba_spark.reading.header import Header
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Wanted, gathered
 from mba_spark.reading.window import dated_folders, with_folder_date
 

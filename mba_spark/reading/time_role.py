@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 from zoneinfo import ZoneInfo
 
 from mba_spark.errors import ConfigError, InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.dates import DAY, has_short_year, order_evidence, parse_clock, parse_moment
 from mba_spark.reading.known_names import fits
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.numbers import AMBIGUOUS
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw, survey
 from mba_spark.reading.roles import Roles, several_note
 from mba_spark.reading.times import ORDER_CURE, TimeReader

@@ -9,9 +9,9 @@ from operator import and_
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.columns import find_column, name_key, quoted, require_column
 from mba_spark.reading.known_names import DATE_PARTITIONS
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import Raw
 from mba_spark.reading.times import TimeReader
 

@@ -9,12 +9,12 @@ from pyspark.sql import Column, SparkSession
 
 from mba_spark.blocks import Blocks
 from mba_spark.errors import InputError
+from mba_spark.input_options import ReadOptions
 from mba_spark.reading.cells import CellInput, file_tables, numbered
 from mba_spark.reading.columns import find_column, listed
 from mba_spark.reading.files import Files, folder_values
 from mba_spark.reading.header import HEADER_SEARCH, Row, filled, header_score, named_columns
 from mba_spark.reading.numbers import AMBIGUOUS, decimal_evidence
-from mba_spark.reading.options import ReadOptions
 from mba_spark.reading.raw import SAMPLE_ROWS, Wanted
 from mba_spark.reading.rows import ROWS
 from mba_spark.reading.shapes import looks_like_matrix

@@ -1,0 +1,47 @@
+"""Spark's failures in a few lines. Its own messages run to hundreds."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+
+from mba_spark.errors import InputError, SparkFailed
+
+_UNREADABLE = re.compile(r"(?:error while reading file|cannot be converted in file) (\S+?)\.?\s")
+_BAD_VALUE = re.compile(r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP)\] (.*?\.)\s")
+
+
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    """Some faults of the input show only once Spark reads that far."""
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        if file := _UNREADABLE.search(str(error)):
+            raise InputError(
+                f"{file[1]} cannot be read: {_root_cause(error)}\n"
+                "Check that it is whole, and has the same columns and types as the other files."
+            ) from None
+        if value := _BAD_VALUE.search(str(error)):
+            raise InputError(
+                f"cleaning.keep_where fails on a line: {value[1]}\nUse try_cast or try_divide."
+            ) from None
+        raise
+
+
+@contextmanager
+def briefly_told() -> Iterator[None]:
+    try:
+        yield
+    except (Py4JError, PySparkException) as error:
+        cause = _root_cause(error)
+        cure = "Give Spark more memory with spark.memory. " if "OutOfMemory" in cause else ""
+        raise SparkFailed(f"Spark failed: {cause}\n{cure}Run with --verbose for the whole error.") from None
+
+
+def _root_cause(error: Exception) -> str:
+    text = str(error)
+    causes = re.findall(r"^(?:Caused by)?: (.+)$|^([\w.]+(?:Error|Exception)\b.*)$", text, re.MULTILINE)
+    return ("".join(causes[-1]) if causes else text.strip().partition("\n")[0])[:400]
