@@ -12,7 +12,7 @@ from mba_spark.recommendations.scoring import Recommender
 from mba_spark.stored import Run
 
 _ANSWER = schemas.of(
-    recommendations=T.ArrayType(schemas.of("item", "name", "score", "reason")),
+    recommendations=T.ArrayType(schemas.of("item", "name", "score", reason=T.StringType())),
     unknown=T.ArrayType(T.StringType()),
 )
 _Labels = list[str | None] | None
