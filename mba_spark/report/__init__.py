@@ -1,0 +1,1 @@
+"""report.html and the workbook: `selection` picks rows with Spark, `building` draws them without."""

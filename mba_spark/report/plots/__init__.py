@@ -1,0 +1,1 @@
+"""Plotly figures as plain dicts, which spares its slow imports and validation."""

@@ -1,0 +1,110 @@
+"""The dendrogram and the affinity heat map, both in the order of the clusters."""
+
+from typing import NamedTuple
+
+from mba_spark.report.plots.style import (
+    BLUES,
+    COLOURS,
+    GREY,
+    Plot,
+    colour_bar,
+    names_axis,
+    plain,
+    titled,
+)
+from mba_spark.report.results import Results
+from mba_spark.sentences import Row
+
+_ROW_HEIGHT = 17
+
+
+class _Branch(NamedTuple):
+    """`cluster` is None where the branch spans several."""
+
+    place: float
+    height: float
+    cluster: int | None
+
+
+def dendrogram(results: Results) -> Plot | None:
+    if len(leaves := _leaves(results)) < 2:
+        return None
+    branches = {row["leaf"]: _Branch(at, 0, row["cluster"]) for at, row in enumerate(leaves)}
+    traces = []
+    for node, merge in enumerate(results["cluster_merges"], len(results["clusters"])):
+        sides = [branches[merge[side]] for side in ("left", "right") if merge[side] in branches]
+        if len(sides) == 1:
+            # The other side has no item that is plotted.
+            branches[node] = sides[0]
+        elif sides:
+            (left, right), height = sides, merge["height"]
+            cluster = left.cluster if left.cluster == right.cluster else None
+            branches[node] = _Branch((left.place + right.place) / 2, height, cluster)
+            traces.append(
+                {
+                    "mode": "lines",
+                    "x": [left.height, height, height, right.height],
+                    "y": [left.place, left.place, right.place, right.place],
+                    "line": {"color": GREY if cluster is None else COLOURS[(cluster - 1) % len(COLOURS)]},
+                    "hoverinfo": "x",
+                }
+            )
+    method = results.manifest["settings"]["clusters"]["method"].capitalize()
+    layout = {
+        "height": max(70 + _ROW_HEIGHT * len(leaves), 200),
+        "xaxis": titled(f"Jaccard distance ({method} linkage)", rangemode="tozero"),
+        "yaxis": names_axis([row["item"] for row in leaves], downward=True, showgrid=False),
+    }
+    note = f"{_which(results)} Items that join further left share more baskets; a colour is a cluster."
+    return Plot("Which items cluster together", note, traces, layout)
+
+
+def heat_map(results: Results) -> Plot | None:
+    items = [row["item"] for row in _leaves(results)]
+    if len(items) < 2 or not results["pairs"]:
+        return None
+    pairs = {frozenset((row["item"], row["other"])): row for row in results["pairs"]}
+    grid = [[pairs.get(frozenset((item, other))) for other in items] for item in items]
+    cells = {
+        "type": "heatmap",
+        "z": [[pair and pair["affinity"] for pair in line] for line in grid],
+        "zmin": 0,
+        "zmax": max(row["affinity"] for row in results["pairs"]),
+        "colorscale": BLUES,
+        "colorbar": colour_bar("Affinity"),
+        "xgap": 1,
+        "ygap": 1,
+        "hoverongaps": False,
+        "hoverinfo": "text",
+        "hovertext": [[_described(pair) if pair else "" for pair in line] for line in grid],
+    }
+    layout = {
+        "height": max(170 + _ROW_HEIGHT * len(items), 340),
+        "xaxis": names_axis(items, showgrid=False, tickangle=-60),
+        "yaxis": names_axis(items, downward=True, showgrid=False),
+    }
+    note = (
+        "In the order of the clusters. Darker pairs are bought together more; a blank pair shares "
+        f"fewer baskets than {results.manifest['similarity_floor']}."
+    )
+    return Plot("Affinity between the same items", note, [cells], layout, 320 + _ROW_HEIGHT * len(items))
+
+
+def _leaves(results: Results) -> list[Row]:
+    return [row for row in results["clusters"] if row["item"] in results.plotted]
+
+
+def _which(results: Results) -> str:
+    shown, clustered = len(results.plotted), len(results["clusters"])
+    return (
+        f"The {shown} best sellers."
+        if shown == clustered
+        else f"{shown} of the {clustered:,} clustered items."
+    )
+
+
+def _described(pair: Row) -> str:
+    return (
+        f"{plain(pair['item'])}<br>{plain(pair['other'])}<br>"
+        f"{pair['freq']:,} baskets · affinity {pair['affinity']:.4f}"
+    )

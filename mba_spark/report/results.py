@@ -1,0 +1,59 @@
+"""A stored selection as people read it: with names in place of labels."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from mba_spark.sentences import Row
+
+LABEL_COLUMNS = ("item", "other", "driver", "items", "antecedent", "consequent")
+
+
+class Results:
+    """No two items get the same name, so from here on a name identifies its item."""
+
+    def __init__(self, selection: dict[str, Any], manifest: dict[str, Any]) -> None:
+        self.manifest, self.settings = manifest, selection["settings"]
+        self._names = _distinct(
+            selection["names"], [row["item"] for row in selection["tables"].get("items", [])]
+        )
+        self._tables = {name: list(map(self._named, rows)) for name, rows in selection["tables"].items()}
+        if self._names:
+            for row, stored in zip(self["items"], selection["tables"].get("items", []), strict=True):
+                row["code"] = stored["item"]
+        self.pickable = sorted(self._name(selection["pickable"]), key=str.casefold)
+        self.plotted = set(self._name(selection["plotted"]))
+
+    def __getitem__(self, table: str) -> list[Row]:
+        """A table's selected rows; none where the run did not make it."""
+        return self._tables.get(table, [])
+
+    def __contains__(self, table: str) -> bool:
+        return table in self._tables
+
+    @property
+    def by_size(self) -> bool:
+        """Whether expected counts allow for the size of baskets."""
+        return self.manifest["strata"][0] != "one stratum"
+
+    def extent(self, table: str) -> str:
+        """How much of a table the report holds."""
+        held, total = len(self[table]), self.manifest["tables"][table]
+        return f"{held:,} of {total:,}" if held < total else f"all {total:,}"
+
+    def why_absent(self, table: str) -> str:
+        if table == "evaluation" and not self.manifest["settings"]["output"]["only"]:
+            return "It is made with --set evaluation.enabled=true."
+        return self.manifest["not_made"].get(table, f"The table {table} was not among those of --only.")
+
+    def _named(self, row: Row) -> Row:
+        return row | {name: self._name(row[name]) for name in row.keys() & LABEL_COLUMNS}
+
+    def _name(self, labels: Any) -> Any:
+        return list(map(self._name, labels)) if isinstance(labels, list) else self._names.get(labels, labels)
+
+
+def _distinct(names: Mapping[str, str], labels: list[str]) -> dict[str, str]:
+    """A name that several items share is followed by the item's label."""
+    uses = Counter([*names.values(), *(label for label in labels if label not in names)])
+    return {label: name if uses[name] == 1 else f"{name} ({label})" for label, name in names.items()}

@@ -1,0 +1,23 @@
+"""The settings that a report shows. It gets mailed, so it shows no more of them than it needs."""
+
+from dataclasses import fields
+from typing import Any
+
+from mba_spark.config.model import Settings
+
+# The audit names the input, and where or on what the job ran changes no number.
+_UNSHOWN = ("input.path", "output.", "spark.")
+
+
+def changed_settings(recorded: dict[str, dict[str, Any]]) -> dict[str, str]:
+    """Those that differ from their defaults, as text."""
+    changed = {}
+    for section in fields(Settings):
+        for setting in fields(section.type):  # type: ignore[arg-type]
+            key, value = f"{section.name}.{setting.name}", recorded[section.name][setting.name]
+            if value not in (setting.default, []) and not key.startswith(_UNSHOWN):
+                changed[key] = ", ".join(value) if isinstance(value, list) else str(value)
+    if "cleaning.keep_where" in changed:
+        # It may name customers.
+        changed["cleaning.keep_where"] = "a condition was set"
+    return changed

@@ -1,0 +1,10 @@
+// One plot at a time, so that the page can be read meanwhile.
+(async () => {
+  for (const box of document.querySelectorAll("[data-plot]")) {
+    await new Promise((resume) => setTimeout(resume));
+    const { data, layout } = report.figures[box.dataset.plot];
+    const config = { responsive: true, displayModeBar: false, doubleClick: false, showAxisDragHandles: false };
+    await Plotly.newPlot(box, data, { ...layout, template: { layout: report.layout } }, config);
+  }
+  document.body.dataset.drawn = "all";
+})();
