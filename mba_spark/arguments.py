@@ -1,10 +1,15 @@
 """Checks of arguments, shared by the settings and the Python functions."""
 
+import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
 from numbers import Integral
 
 from mba_spark.errors import ConfigError
+
+
+def normal_label(label: str) -> str:
+    return unicodedata.normalize("NFC", label).strip()
 
 
 def listed(names: str | Sequence[str]) -> list[str]:

@@ -60,7 +60,7 @@ class Blocks(Generic[T]):
     def flat_map(self, step: Callable[[T], Iterable[U]]) -> "Blocks[U]":
         return self.pipe(lambda values: (result for value in values for result in step(value)))
 
-    def to_frame(self, schema: StructType) -> DataFrame:
+    def to_frame(self: "Blocks[Any]", schema: StructType) -> DataFrame:
         """Values that are Arrow tables or batches, as rows. Columns are taken by name and cast."""
         read, target = self.read, to_arrow_schema(schema)
 
@@ -70,7 +70,7 @@ class Blocks(Generic[T]):
                     table = pa.table([value[name] for name in target.names], target.names)
                     yield from table.cast(target).to_batches()
 
-        return self.frame.mapInArrow(batches_out, schema)  # type: ignore[arg-type]
+        return self.frame.mapInArrow(batches_out, schema)
 
     def store(self) -> "Stored[T]":
         """Keep the values once they are computed. A step may yield a `Note` among them for the driver."""

@@ -31,6 +31,9 @@ def run(spark: SparkSession, settings: Settings, progress: Progress) -> Outcome:
                 with progress.stage(tables.RESULTS[name].title):
                     folder.write(tables.RESULTS[name].make(steps), manifest)
             manifest |= {"run_id": folder.id, **describe_mining(steps)}
+            if tables.wants_report(settings):
+                with progress.stage("Report"):
+                    folder.write(tables.report(steps, folder, manifest), manifest)
             top = headlines(folder, manifest, steps.products.names)
             is_latest = output.publish(folder, manifest | {"timings": progress.timings})
     if settings.output.catalog_prefix is not None and is_latest:

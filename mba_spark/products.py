@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
-from mba_spark.baskets.cleaning import normal_label
+from mba_spark.arguments import normal_label
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import find_column, name_key, require_column
 
@@ -70,7 +70,9 @@ def read_products(
             level_of[item]: value for item, value in _values(rows, above).items() if item in level_of
         }
         return Products(categories=categories, level_of=level_of, known=frozenset(rows))
-    parts = [named(name, "--set products.name_col=") for name in name_col] or [chosen(None, "", _NAMES)]
+    parts: Sequence[str | None] = [named(name, "--set products.name_col=") for name in name_col] or [
+        chosen(None, "", _NAMES)
+    ]
     if parts == [None] and all(any(map(str.isdigit, item)) for item in rows):
         parts = [*levels[-1:]]
     names = {

@@ -1,5 +1,6 @@
 import os
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,11 @@ SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 settings.register_profile("quick", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("quick")
+
+
+def pytest_collection_modifyitems(items):
+    """Tests that start Spark in another process go first, so that one application runs at a time."""
+    items.sort(key=lambda item: item.path.parent.name != "deployed")
 
 
 @pytest.fixture(scope="session")
@@ -28,6 +34,8 @@ def spark(tmp_path_factory):
         .config("spark.ui.enabled", "false")
         .config("spark.ui.showConsoleProgress", "false")
         .config("spark.sql.shuffle.partitions", "2")
+        .config("spark.default.parallelism", "2")
+        .config("spark.python.daemon.module", "mba_spark.job.daemon")
         .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
         .getOrCreate()
     )
@@ -44,3 +52,36 @@ def data():
             pytest.fail(f"CI needs the reference data in {SHARED_DATA}")
         pytest.skip("the reference data is not beside the checkout")
     return SHARED_DATA
+
+
+@pytest.fixture
+def job(spark, tmp_path):
+    """Runs the whole job in the shared session. `job(path, mining__min_count=2)` gives the stored run."""
+    from mba_spark import load, pipeline
+    from mba_spark.config.loading import load_settings
+    from mba_spark.job.progress import Progress
+
+    def run(path, only="items", config=None, **settings):
+        overrides = {
+            "input.path": str(path),
+            "output.path": str(tmp_path / "out"),
+            "output.only": only.split(),
+        }
+        overrides |= {key.replace("__", "."): value for key, value in settings.items()}
+        return load(pipeline.run(spark, load_settings(config, overrides), Progress()).folder)
+
+    return run
+
+
+@pytest.fixture
+def command(spark, monkeypatch, capsys):
+    """Runs `mba-spark` in the shared session, and gives its status, output and errors."""
+    from mba_spark.cli import main, running
+
+    monkeypatch.setattr(running, "open_session", lambda *_, **__: nullcontext(spark))
+
+    def run(*arguments):
+        status = main(list(map(str, arguments)))
+        return (status, *capsys.readouterr())
+
+    return run

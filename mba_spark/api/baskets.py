@@ -9,8 +9,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mba_spark.arguments import check_count, listed
-from mba_spark.baskets.cleaning import Cleaning, normal_label
+from mba_spark.arguments import check_count, listed, normal_label
+from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.frames import ROLE_COLUMNS, to_frame
 from mba_spark.baskets.packed import group_lines, partitions_for
 from mba_spark.errors import ConfigError

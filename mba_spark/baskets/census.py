@@ -57,7 +57,7 @@ class Census:
         tables = [pa.table([p.labels, p.freq, p.reach, p.last_day], names) for p in parts if len(p.labels)]
         if not tables:
             return Census(
-                pa.array([], pa.string()), *(np.zeros(0, kind) for kind in ("i8", "f8", "i4")), sizes
+                pa.array([], pa.string()), np.zeros(0, np.int64), np.zeros(0), np.zeros(0, np.int32), sizes
             )
         table = pa.concat_tables(tables).sort_by("label")
         labels = pc.run_end_encode(whole(table["label"]))

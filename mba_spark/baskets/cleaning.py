@@ -1,7 +1,6 @@
 """Which lines are left out before baskets are formed, and why."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mba_spark.arguments import normal_label
 from mba_spark.baskets.ledger import READ, Ledger
 from mba_spark.columns import encoded, numbers, with_columns
 from mba_spark.kernels.rows import Array
@@ -30,10 +30,6 @@ class Cleaning:
     def excludes(self, label: str) -> bool:
         pattern = self.exclude_pattern
         return label in self.exclude_items or bool(pattern and re.search(pattern, label))
-
-
-def normal_label(label: str) -> str:
-    return unicodedata.normalize("NFC", label).strip()
 
 
 def normal_labels(labels: Any) -> Any:

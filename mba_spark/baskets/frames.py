@@ -42,7 +42,13 @@ def to_frame(blocks: Blocks[Any], columns: Mapping[str, tuple[str, T.DataType]])
     return blocks.flat_map(plain).to_frame(schema).toDF(*(name for name, _ in columns.values()))
 
 
-def pack_frame(frame: DataFrame, *, use: Sequence[str] = (), keep: Sequence[str] = ()) -> Baskets:
+def pack_frame(
+    frame: DataFrame,
+    *,
+    use: Sequence[str] = (),
+    keep: Sequence[str] = (),
+    max_basket_items: int = Cleaning.max_basket_items,
+) -> Baskets:
     """Pack a DataFrame's `items`, those of `use` that it has, and `keep` as `kept_0`, `kept_1`...
 
     Labels are normalised as in the job. A null array is no basket.
@@ -61,14 +67,17 @@ def pack_frame(frame: DataFrame, *, use: Sequence[str] = (), keep: Sequence[str]
     used["items"] = F.col("items").cast("array<string>")
     used["basket_0"] = F.monotonically_increasing_id()
     rows = frame.where("items is not null").select(*(column.alias(name) for name, column in used.items()))
-    return pack(Blocks.of(rows).pipe(_assembled), cores(frame.sparkSession))
+    cleaning = Cleaning(max_basket_items=max_basket_items)
+    return pack(
+        Blocks.of(rows).pipe(lambda batches: _assembled(batches, cleaning)), cores(frame.sparkSession)
+    )
 
 
-def _assembled(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _assembled(batches: Iterator[pa.RecordBatch], cleaning: Cleaning) -> Iterator[pa.Table]:
     for rows in batched(batches, _BASKETS_IN_BLOCK):
-        lines = clean(_as_lines(rows), Cleaning(), Ledger())
+        lines = clean(_as_lines(rows), cleaning, Ledger())
         if len(lines):
-            yield assemble(lines, Cleaning(), Ledger())
+            yield assemble(lines, cleaning, Ledger())
 
 
 def _as_lines(rows: pa.Table) -> pa.Table:

@@ -151,6 +151,7 @@ def _trade(block: pa.Table) -> Ledger:
     ledger = Ledger()
     if "day" in block.column_names:
         ledger.count_values("day", block["day"])
+    if "time" in block.column_names:
         hours = pc.add(pc.multiply(pc.day_of_week(block["day"]), 24), pc.hour(block["time"]))
         ledger.count_values("hour of week", hours)
     if "store" in block.column_names:

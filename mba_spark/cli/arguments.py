@@ -98,7 +98,7 @@ def parser() -> ArgumentParser:
             option, metavar="ITEM", action="append", default=[], help=f"{about}; repeatable"
         )
 
-    report = command("report", "showing", "build the report and the workbook again from a run")
+    report = command("report", "reporting", "build the report and the workbook again from a run")
     report.add_argument("output", metavar="OUTPUT", help="the folder of the runs, or of one run")
     report.add_argument("--to", metavar="DIR", help="write them here and not into the run")
 

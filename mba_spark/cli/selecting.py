@@ -99,7 +99,7 @@ def _holding(table: pa.Table, columns: list[str], labels: Any) -> pa.Table:
         is_list = pa.types.is_list(column.type)
         places = pc.indices_nonzero(pc.is_in(column.flatten() if is_list else column, labels))
         rows = pc.list_parent_indices(column).take(places) if is_list else places
-        holds[np.from_dlpack(rows)] = 1
+        holds[np.from_dlpack(rows).astype(np.int64)] = 1
     return table.filter(
         pa.Array.from_buffers(pa.uint8(), len(holds), [None, pa.py_buffer(holds)]).cast(pa.bool_())
     )

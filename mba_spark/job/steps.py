@@ -13,7 +13,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark import similarity
-from mba_spark.baskets.cleaning import Cleaning, normal_label
+from mba_spark.arguments import normal_label
+from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.packed import Baskets, group_lines, pack, partitions_for
 from mba_spark.blocks import computed
 from mba_spark.config.model import Settings

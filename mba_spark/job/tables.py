@@ -1,12 +1,15 @@
 """Every table that a run can write: what it needs, and which stage makes it."""
 
+import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict
 from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
+from mba_spark.job.publishing import RunFolder
 from mba_spark.job.steps import Steps
 from mba_spark.mining.eclat import Scope, frequent_itemsets
 from mba_spark.questions import overview, segments
@@ -152,6 +155,18 @@ RESULTS = {
     "also_bought": Result("Recommendations", _also_bought),
     "evaluation": Result("Evaluation", _evaluation),
 }
+
+
+def wants_report(settings: Settings) -> bool:
+    return not settings.output.only or REPORT in settings.output.only
+
+
+def report(steps: Steps, folder: RunFolder, manifest: dict[str, Any]) -> Made:
+    from mba_spark.report.building import SELECTION, build
+    from mba_spark.report.selection import select
+
+    selection = select(folder, manifest, steps.products.names)
+    return {SELECTION: json.dumps(selection, allow_nan=False).encode(), **build(selection, manifest)}
 
 
 def check_names(only: Sequence[str]) -> None:

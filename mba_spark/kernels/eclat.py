@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mba_spark.kernels.jit import kernel, popcount, step
+from mba_spark.kernels.jit import int64, kernel, popcount, step
 from mba_spark.kernels.rows import END, Array, Lists
 from mba_spark.kernels.tree import FREQ, ITEM, LONGEST, PARENT, ROOT, choices
 
@@ -104,11 +104,11 @@ def walk_prefixes(rows: Array, tids: Lists, prefixes: Prefixes, bounds: Bounds, 
 def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: Bounds, walk: Walk) -> None:
     min_count, part, parts = prefixes.min_count[at], prefixes.part[at], prefixes.parts[at]
     record = walk.progress[N_RECORDS]
-    if not _reserve(walk, bounds, 1, np.int64(part == 0)):
+    if not _reserve(walk, bounds, 1, int64(part == 0)):
         return
-    _write(walk.records, record, np.int64(ROOT), prefixes.item[at], prefixes.freq[at] * (part == 0))
+    _write(walk.records, record, int64(ROOT), prefixes.item[at], prefixes.freq[at] * (part == 0))
     # Below the root, rows hold places in the parent's list of children; `names` gives their ranks.
-    stack = [(rows, tids, walk.met[:0], _Node(record, prefixes.freq[at], np.int64(1), np.int64(0)))]
+    stack = [(rows, tids, walk.met[:0], _Node(record, prefixes.freq[at], int64(1), int64(0)))]
     while stack and walk.progress[STATUS] == WALKING and bounds.max_len > 1:
         rows, tids, names, node = stack.pop()
         n_perfect, children = _count_extensions(rows, tids, node.freq, min_count, walk)
@@ -121,7 +121,7 @@ def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: 
         if len(names):
             for place in range(n_perfect):
                 walk.perfect[place] = names[walk.perfect[place]]
-        first = _record(walk, bounds, node, n_perfect, np.int64(0), n_children, part, parts if shared else 1)
+        first = _record(walk, bounds, node, n_perfect, int64(0), n_children, part, parts if shared else 1)
         if walk.progress[STATUS] != WALKING or n_children < 2 or node.size + 1 == bounds.max_len:
             continue
         rows, n_rows, n_pairs = _cut_rows(rows, tids, children, walk)
@@ -134,7 +134,7 @@ def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: 
         names = walk.items[:n_children].copy()
         lists = _child_tid_lists(rows, n_children, walk.freqs)
         for child in range(n_children - 1):
-            freq = np.int64(walk.records[first + child, FREQ])
+            freq = int64(walk.records[first + child, FREQ])
             tids = lists.values[lists.offsets[child, 0] : lists.offsets[child, 1]]
             if freq and len(tids) >= min_count:
                 stack.append((rows, tids, names, _Node(first + child, freq, below.size, below.optional)))
@@ -199,11 +199,11 @@ def _cut_rows(rows: Array, tids: Array, children: Array, walk: Walk) -> tuple[Ar
         at, end = np.uint64(start), filled
         while rows[at] != END:
             item = rows[at]
-            cut[end] = np.int64(place_after[item]) - 1 & 0xFFFFFFFF
+            cut[end] = int64(place_after[item]) - 1 & 0xFFFFFFFF
             end += np.uint64(place_after[item] != 0)
             at += one
         cut[end] = END
-        length = np.int64(end - filled)
+        length = int64(end - filled)
         filled = end + one if length > 1 else filled
         n_rows += length > 1
         n_pairs += length * (length - 1) >> 1
@@ -271,7 +271,7 @@ def _walk_bitmaps(
             depth -= 1
             continue
         levels[depth, 0] += 1
-        node = _Node(levels[depth, 2] + slot, np.int64(freqs[slot]), top.size + depth, levels[depth, 3])
+        node = _Node(levels[depth, 2] + slot, int64(freqs[slot]), top.size + depth, levels[depth, 3])
         goes_deeper = node.size + 1 < bounds.max_len
         n_perfect, filled = 0, end
         for sibling in range(slot + 1, end):
@@ -286,7 +286,7 @@ def _walk_bitmaps(
                 filled += 1
         if n_perfect == 0 and filled == end:
             continue
-        first = _record(walk, bounds, node, n_perfect, end, filled, np.int64(0), np.int64(1))
+        first = _record(walk, bounds, node, n_perfect, end, filled, int64(0), int64(1))
         if walk.progress[STATUS] != WALKING:
             return
         if goes_deeper and filled - end > 1:
@@ -333,14 +333,12 @@ def _record(
     if not _reserve(walk, bounds, n_perfect + end - start, n_itemsets):
         return ROOT
     for place in range(n_perfect):
-        _write(walk.records, record, parent, ~np.int64(walk.perfect[place]), node.freq * owns_node)
+        _write(walk.records, record, parent, ~int64(walk.perfect[place]), node.freq * owns_node)
         parent = record
         record += 1
     for slot in range(start, end):
         owned = parts == 1 or walk.items[slot] % parts == part
-        _write(
-            walk.records, record + slot - start, parent, np.int64(walk.items[slot]), walk.freqs[slot] * owned
-        )
+        _write(walk.records, record + slot - start, parent, int64(walk.items[slot]), walk.freqs[slot] * owned)
     return record
 
 

@@ -5,9 +5,14 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+# numba compiles a function anew for each integer type and each literal that it is given.
+int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 
 def kernel(function: Function) -> Function:
@@ -38,12 +43,12 @@ def lowest_bit(word: Any) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _ctpop(_context: Any, word: Any) -> Any:
     return numba.int64(word), lambda _c, builder, _s, args: builder.ctpop(args[0])
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _cttz(_context: Any, word: Any) -> Any:
     return numba.int64(word), lambda context, builder, _s, args: builder.cttz(
         args[0], context.get_constant(numba.boolean, True)

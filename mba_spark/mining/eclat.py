@@ -10,9 +10,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from mba_spark.arguments import check_count, check_threshold
+from mba_spark.arguments import check_count, check_threshold, normal_label
 from mba_spark.baskets.census import Census, codes_of
-from mba_spark.baskets.cleaning import normal_label
 from mba_spark.baskets.packed import Baskets
 from mba_spark.columns import as_lists, list_column, offsets_of
 from mba_spark.errors import ConfigError, LimitExceeded

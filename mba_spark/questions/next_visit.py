@@ -50,19 +50,19 @@ def next_visit(baskets: Baskets, *, min_count: int, within_days: int | None = No
         across = tagged[first] % 2 != tagged[second] % 2
         first, second, both = first[across], second[across], numbers(pairs["freq"], np.int64)[across]
         now, later = np.where(tagged[first] % 2 == _NOW, [first, second], [second, first])
-        reverse = np.column_stack([mirror[later], mirror[now]])
+        p_value = fisher_tails(both, freq[now], freq[later], np.full(len(both), n_visits))
+        # The pair the other way round is recounted. Where it cannot have occurred, any item stands in.
+        reversible = (mirror[later] >= 0) & (mirror[now] >= 0)
+        reverse = np.where(reversible, [mirror[later], mirror[now]], now).T.ravel()
         table = {
             "item": labels.take(tagged[now] // 2),
             "other": labels.take(tagged[later] // 2),
             "forward_freq": both,
             "item_freq": freq[now],
             "other_freq": freq[later],
-            "p_value": (p_value := fisher_tails(both, freq[now], freq[later], np.full(len(both), n_visits))),
-            "reversible": (reversible := (reverse >= 0).all(axis=1)),
-            "codes": list_column(
-                np.arange(len(both) + 1) * 2,
-                pa.array(np.where(reversible[:, None], reverse, now[:, None]).ravel()),
-            ),
+            "p_value": p_value,
+            "reversible": reversible,
+            "codes": list_column(np.arange(len(both) + 1) * 2, pa.array(reverse)),
         }
         return pa.table(table).filter(pa.array(p_value <= ALPHA))
 

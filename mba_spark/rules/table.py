@@ -8,8 +8,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from mba_spark import measures as known
-from mba_spark.arguments import check_confidence, check_count, listed
-from mba_spark.baskets.cleaning import normal_label
+from mba_spark.arguments import check_confidence, check_count, listed, normal_label
 from mba_spark.errors import ConfigError
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import DEFAULT_LIMIT, most_rules, too_many_rules

@@ -1,0 +1,144 @@
+"""Cleaning, netting and returns, without Spark."""
+
+from collections import defaultdict
+from datetime import date, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mba_spark import LimitExceeded
+from mba_spark.baskets.assembly import assemble
+from mba_spark.baskets.cleaning import Cleaning, clean
+from mba_spark.baskets.ledger import Ledger
+from mba_spark.baskets.returns import match_returns
+from mba_spark.columns import joined, scatter
+
+TYPES = {
+    "basket_0": "string",
+    "item": "string",
+    "quantity": "double",
+    "amount": "double",
+    "customer": "string",
+    "time": "timestamp[s]",
+    "day": "date32",
+}
+
+
+def at(minutes):
+    return datetime(2025, 3, 1, 9) + timedelta(minutes=minutes)
+
+
+def baskets_of(rows, partitions=1, **cleaning):
+    """Rows give the first columns of TYPES."""
+    columns = zip(TYPES.items(), zip(*rows, strict=True), strict=False)
+    lines = pa.table({name: pa.array(values, kind) for (name, kind), values in columns})
+    ledger, cleaning = Ledger(), Cleaning(**cleaning)
+    lines = clean(lines, cleaning, ledger)
+    if "amount" in lines.column_names and len(lines):
+        lines = joined([match_returns(share) for _, share in scatter(lines, ["item"], partitions)])
+    blocks = [assemble(share, cleaning, ledger) for _, share in scatter(lines, ["basket_0"], partitions)]
+    return {row["basket_0"]: row for block in blocks for row in block.to_pylist()}, ledger
+
+
+def items(baskets):
+    return {key: basket["items"] for key, basket in baskets.items()}
+
+
+def revenue(baskets):
+    return {key: sum(basket["amounts"]) for key, basket in baskets.items()}
+
+
+line = st.tuples(
+    st.sampled_from(["1", "2", "3", None]),
+    st.sampled_from(["a", " a", "A", "b", "bag", "", None]),
+    st.sampled_from([1.0, 2.0, 0.0, -1.0, None]),
+    st.integers(-5, 9).map(float),
+)
+
+
+@given(st.lists(line, min_size=1, max_size=30), st.integers(1, 4))
+def test_every_line_is_accounted_for(rows, partitions):
+    baskets, ledger = baskets_of(rows, partitions, exclude_items=frozenset(["bag"]))
+    net = defaultdict(lambda: defaultdict(float))
+    for key, item, quantity, _ in rows:
+        if key and item and item != "bag":
+            net[key][item.strip()] += 1 if quantity is None else quantity
+    expected = {key: sorted(item for item, n in own.items() if n > 0) for key, own in net.items()}
+    assert items(baskets) == {key: own for key, own in expected.items() if own}
+    for kind, total in (("lines", len(rows)), ("revenue", sum(row[3] for row in rows))):
+        sums = ledger.of(kind)
+        assert sums.pop("read") == total == sum(sums.values())
+
+
+def test_labels_are_trimmed_and_composed_but_otherwise_as_typed():
+    labels = ["nuts, salted", "007", "7", "NA", "null", "caf\u00e9", "cafe\u0301 ", "\u00a07", "Na"]
+    baskets, _ = baskets_of([("1", label) for label in labels])
+    assert items(baskets) == {"1": ["007", "7", "NA", "Na", "caf\u00e9", "null", "nuts, salted"]}
+
+
+def test_null_ids_and_blank_items_are_dropped_by_reason():
+    baskets, ledger = baskets_of([(None, "a"), (None, "b"), ("1", " "), ("1", None), ("2", "a"), ("2", "a")])
+    assert items(baskets) == {"2": ["a"]}
+    assert ledger.of("lines") == {"read": 6, "no basket id": 2, "no item": 2, "kept": 2}
+
+
+def test_items_are_excluded_by_pattern():
+    baskets, _ = baskets_of(
+        [("1", "Carrier bag"), ("1", "bagel"), ("2", "Gift bag")], exclude_pattern=r"\bbag$"
+    )
+    assert items(baskets) == {"1": ["bagel"]}
+
+
+def test_weights_that_cancel_leave_nothing():
+    assert baskets_of([("1", "a", 0.1), ("1", "a", 0.2), ("1", "a", -0.3)])[0] == {}
+
+
+def test_the_window_is_inclusive():
+    rows = [(str(day), "a", 1, 1, None, at(0), date(2025, 3, day)) for day in range(1, 6)]
+    baskets, ledger = baskets_of(rows, days=(date(2025, 3, 2), date(2025, 3, 4)))
+    assert sorted(baskets) == ["2", "3", "4"]
+    assert ledger["lines", "outside the window"] == 2
+
+
+@pytest.mark.parametrize("customer", ["ann", None])
+def test_a_cancelled_order_adds_nothing_to_revenue_but_stays_in_its_basket(customer):
+    rows = [("1", "a", 900, 1800, customer, at(0)), ("1", "b", 1, 3, customer, at(0))]
+    rows += [("2", "a", -900, -1800, customer, at(12))]
+    baskets, ledger = baskets_of(rows, partitions=3)
+    assert (items(baskets), revenue(baskets)) == ({"1": ["a", "b"]}, {"1": 3})
+    assert ledger["revenue", "return of an earlier purchase"] == -1800
+    assert items(baskets_of(rows, remove_returned=True)[0]) == {"1": ["b"]}
+
+
+def test_a_return_takes_its_own_customers_earlier_purchases_latest_first():
+    bought = [
+        ("1", 4, "ann", 0),
+        ("2", 2, "ann", 10),
+        ("3", 2, "bob", 20),
+        ("4", -3, "ann", 30),
+        ("5", 2, "ann", 40),
+    ]
+    baskets, _ = baskets_of([(key, "a", n, 10 * n, who, at(minute)) for key, n, who, minute in bought])
+    assert revenue(baskets) == {"1": 30, "2": 0, "3": 20, "5": 20}
+
+
+def test_lines_with_no_customer_are_not_one_customer():
+    baskets, ledger = baskets_of([("1", "a", 2, 20, None, at(0)), ("2", "a", -1, -10, None, at(5))])
+    assert revenue(baskets) == {"1": 20}
+    assert ledger["lines", "return"] == 1
+
+
+def test_a_return_cancels_its_own_product_before_items_are_rolled_up():
+    rows = [("1", "gouda", 1), ("1", "brie", -1), ("1", "edam", 1), ("1", "cheese", 1)]
+    baskets, ledger = baskets_of(rows, level_of={"gouda": "cheese", "brie": "cheese", "edam": "cheese"})
+    assert items(baskets) == {"1": ["cheese"]}
+    assert ledger.of("lines") == {"read": 4, "return": 1, "item has no value at the level": 1, "kept": 2}
+
+
+def test_a_basket_past_the_limit_is_named():
+    rows = [("r7", item) for item in "abc"]
+    assert items(baskets_of(rows, max_basket_items=3)[0]) == {"r7": ["a", "b", "c"]}
+    with pytest.raises(LimitExceeded, match="Basket r7 has 3 different items"):
+        baskets_of(rows, max_basket_items=2)
