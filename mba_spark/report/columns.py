@@ -126,7 +126,7 @@ SHEETS = {
     ),
     "segment_rules": Sheet(
         "Segment rules",
-        "for the largest segments, the rules particular to each and then those of highest leverage",
+        "for the largest segments, the rules particular to each and then the pairs of highest leverage",
         (
             *(*_SEGMENT, *_RULE, _FREQ, _CONFIDENCE),
             *(Column("confidence_elsewhere", "Confidence elsewhere", "share"), _LIFT),

@@ -48,7 +48,7 @@ def changes(results: Results) -> list[Story]:
 
 
 def bundles(results: Results) -> list[Story]:
-    as_rules = [row | {"antecedent": row["items"], "consequent": []} for row in results["bundles"]]
+    as_rules: list[Row] = [row | {"antecedent": row["items"], "consequent": []} for row in results["bundles"]]
     return [
         Story(f"no. {row['rank']}", " + ".join(row["items"]), _worth(row))
         for row in varied(as_rules, _BUNDLES)

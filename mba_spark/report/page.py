@@ -38,6 +38,7 @@ def page(results: Results) -> str:
         "layout": BASE_LAYOUT,
         "figures": {name: {"data": plot.traces, "layout": plot.layout} for name, plot in plots.items()},
         "tables": {name: _table(results, name) for name in SHEETS if name not in _NOT_ON_THE_PAGE},
+        "lean": list(results.lean_rules),
         "pickable": results.pickable,
     }
     environment = Environment(
@@ -83,4 +84,4 @@ def _for_script_tag(data: dict[str, Any]) -> Markup:
 def _plotly_js() -> Markup:
     # Found without importing plotly, which is slow.
     path = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    return Markup(path.read_text(encoding="utf-8"))
+    return Markup(Path(str(path)).read_text(encoding="utf-8"))

@@ -1,6 +1,6 @@
 """Keeping the best rows of a table. The best of each part's best are the best of all, so parts merge."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from mba_spark.columns import encoded, numbers, run_starts
 from mba_spark.kernels.rows import Array
+from mba_spark.report.conditions import Condition
 from mba_spark.report.results import LABEL_COLUMNS
 
 # Of these the lowest value is the best. Of every other number, the highest.
@@ -17,12 +18,12 @@ _TIE_BREAKERS = ("segment_by", "segment", "category", *LABEL_COLUMNS)
 
 
 class Pick(NamedTuple):
-    """The `most` best rows by the columns `by`, for each value of `within`, of those that `where` flags."""
+    """The `most` best rows by the columns `by`, for each value of `within`, of those that meet `where`."""
 
     by: Sequence[str]
     most: int
     within: Sequence[str] = ()
-    where: Callable[[pa.Table], Any] | None = None
+    where: Condition | None = None
 
 
 def keep(table: pa.Table, picks: Sequence[Pick]) -> pa.Table:
@@ -31,11 +32,20 @@ def keep(table: pa.Table, picks: Sequence[Pick]) -> pa.Table:
         return table
     table = table.combine_chunks()
     kept = table.take(np.unique(np.concatenate([_picked(table, pick) for pick in picks])))
-    return kept.take(_in_order(kept, picks[0].by, np.zeros(len(kept))))
+    return kept.take(_in_order(kept, picks[0].by, [_text(kept[name]) for name in picks[0].within]))
+
+
+def sign(name: str) -> int:
+    return 1 if name in _RISING else -1
+
+
+def cost(table: pa.Table, name: str) -> Array:
+    """A column, turned so that lower is better."""
+    return numbers(table[name], np.float64) * sign(name)
 
 
 def _picked(table: pa.Table, pick: Pick) -> Array:
-    rows = np.flatnonzero(numbers(pick.where(table), np.bool_)) if pick.where else np.arange(len(table))
+    rows = np.flatnonzero(numbers(pick.where.flags(table), np.bool_)) if pick.where else np.arange(len(table))
     if not len(rows):
         return rows
     group = np.zeros(len(rows), np.int64)
@@ -43,30 +53,26 @@ def _picked(table: pa.Table, pick: Pick) -> Array:
         values = encoded(_text(table[name].take(rows)))
         group = group * len(values.dictionary) + numbers(values.indices, np.int64)
     # Sorting by label is slow, so only the rows that the first number does not rule out get that far.
-    close = _contenders(_cost(table, pick.by[0])[rows], group, pick.most)
+    close = _contenders(cost(table, pick.by[0])[rows], group, pick.most)
     rows, group = rows[close], group[close]
-    order = _in_order(table.take(rows), pick.by, group)
+    order = _in_order(table.take(rows), pick.by, [group])
     return rows[order[np.arange(len(order)) - np.searchsorted(group[order], group[order]) < pick.most]]
 
 
-def _contenders(cost: Array, group: Array, most: int) -> Array:
+def _contenders(costs: Array, group: Array, most: int) -> Array:
     """Flags the `most` lowest costs of each group, and their ties."""
-    flags, order = np.ones(len(cost), np.bool_), np.argsort(group, kind="stable")
+    flags, order = np.ones(len(costs), np.bool_), np.argsort(group, kind="stable")
     for members in np.split(order, run_starts(group[order])[1:]):
         if len(members) > most:
-            flags[members] = cost[members] <= np.partition(cost[members], most - 1)[most - 1]
+            flags[members] = costs[members] <= np.partition(costs[members], most - 1)[most - 1]
     return flags
 
 
-def _in_order(table: pa.Table, by: Sequence[str], group: Array) -> Array:
+def _in_order(table: pa.Table, by: Sequence[str], groups: Sequence[Any]) -> Array:
     labels = [_text(table[name]) for name in _TIE_BREAKERS if name in table.column_names]
-    columns = [group, *(_cost(table, name) for name in by), *labels]
+    columns = [*groups, *(cost(table, name) for name in by), *labels]
     keys = pa.table({str(at): column for at, column in enumerate(columns)})
     return numbers(pc.sort_indices(keys, [(name, "ascending") for name in keys.column_names]), np.int64)
-
-
-def _cost(table: pa.Table, name: str) -> Array:
-    return numbers(table[name], np.float64) * (1 if name in _RISING else -1)
 
 
 def _text(column: Any) -> Any:

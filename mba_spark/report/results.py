@@ -2,11 +2,15 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import cached_property
+from itertools import combinations
 from typing import Any
 
 from mba_spark.sentences import Row
 
 LABEL_COLUMNS = ("item", "other", "driver", "items", "antecedent", "consequent")
+# A longer rule says more than a shorter one from this many times its confidence.
+_WORTH_AN_ITEM = 1.15
 
 
 class Results:
@@ -35,6 +39,21 @@ class Results:
     def by_size(self) -> bool:
         """Whether expected counts allow for the size of baskets."""
         return self.manifest["strata"][0] != "one stratum"
+
+    @cached_property
+    def lean_rules(self) -> dict[int, Row]:
+        """By position, the rules less those that only add a passenger: Bread + Gin -> Tonic beside Gin -> Tonic."""
+        confidence = {
+            (tuple(row["antecedent"]), *row["consequent"]): row["confidence"] for row in self["rules"]
+        }
+
+        def is_lean(rule: Row) -> bool:
+            left = rule["antecedent"]
+            shorter = (part for size in {1, len(left) - 1} - {len(left)} for part in combinations(left, size))
+            best = max((confidence.get((part, *rule["consequent"]), 0) for part in shorter), default=0)
+            return rule["confidence"] >= _WORTH_AN_ITEM * best
+
+        return {at: rule for at, rule in enumerate(self["rules"]) if is_lean(rule)}
 
     def extent(self, table: str) -> str:
         """How much of a table the report holds."""

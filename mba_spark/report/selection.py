@@ -1,14 +1,13 @@
 """Which rows of a run the report holds. The result is plain data, stored with the run."""
 
 import math
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from mba_spark.job.publishing import RunFolder
+from mba_spark.questions.clusters import MOST_ITEMS
+from mba_spark.report.conditions import among, pair_with, particular_or_pair
 from mba_spark.report.fetching import fetch
 from mba_spark.report.picking import Pick
 from mba_spark.report.results import LABEL_COLUMNS
@@ -19,6 +18,7 @@ _TOP, _FEW = 1_000, 300
 _FOR_EACH = 6
 _PLOTTED_ITEMS = 50
 _SEGMENTS = 24
+_SEGMENT = ("segment_by", "segment")
 _BY_LEVERAGE = ("leverage", "confidence")
 # What the report does not show is left in the files where it is costly to read.
 _COLUMNS = {
@@ -39,9 +39,11 @@ def select(folder: RunFolder, manifest: dict[str, Any], names: Mapping[str, str]
 
     def fetched(wanted: Picks) -> Tables:
         def rows(name: str) -> list[Row]:
-            if not manifest["tables"][name]:
+            if not (n_rows := manifest["tables"][name]):
                 return []
-            return [_strict(row) for row in fetch(folder, name, wanted[name], _COLUMNS.get(name)).to_pylist()]
+            return list(
+                map(_strict, fetch(folder, name, n_rows, wanted[name], _COLUMNS.get(name)).to_pylist())
+            )
 
         written = [name for name in wanted if name in manifest["tables"]]
         # Most of the time is spent waiting for the JVM.
@@ -50,20 +52,17 @@ def select(folder: RunFolder, manifest: dict[str, Any], names: Mapping[str, str]
 
     tables = fetched(_OPENING)
     pickable = _pickable(tables)
-    clustered = {row["item"] for row in tables.get("clusters", [])}
-    plotted = [row["item"] for row in tables.get("items", []) if row["item"] in clustered] or sorted(
-        clustered
-    )
-    tables |= fetched(_detail(pickable, plotted[:_PLOTTED_ITEMS]))
+    plotted = _plotted(tables)
+    tables |= fetched(_detail(pickable, plotted))
     for name in tables.keys() & {"segment_items", "segment_rules"}:
         tables[name] = _of_largest_segments(tables[name])
     mentioned = {label for rows in tables.values() for label in _labels(rows)}
-    tables |= fetched({"items": [Pick(["freq"], len(mentioned), where=_among(mentioned, "item"))]})
+    tables |= fetched({"items": [Pick(["freq"], len(mentioned), where=among(mentioned, "item"))]})
     return {
         "tables": tables,
         "names": {label: names[label] for label in sorted(mentioned) if label in names},
         "pickable": pickable or sorted(set(_labels(tables.get("rules", [])[:_FEW]))),
-        "plotted": plotted[:_PLOTTED_ITEMS],
+        "plotted": plotted,
         "settings": changed_settings(manifest["settings"]),
     }
 
@@ -75,9 +74,9 @@ _OPENING: Picks = {
     "bundles": [Pick(["rank"], _FEW)],
     "changes": [Pick(["rank"], _FEW)],
     "next_visit": [Pick(["rank"], _FEW, within=["is_repeat"])],
-    "segment_items": [Pick(["rank"], 10, within=["segment_by", "segment"])],
-    "clusters": [Pick(["position"], 2_000)],
-    "cluster_merges": [],
+    "segment_items": [Pick(["rank"], 10, _SEGMENT)],
+    "clusters": [Pick(["position"], MOST_ITEMS)],
+    "cluster_merges": [Pick(["step"], MOST_ITEMS)],
     "trade_hours": [],
     "evaluation": [],
 }
@@ -87,11 +86,11 @@ def _detail(pickable: Collection[str], plotted: Collection[str]) -> Picks:
     """The best rows overall, and those that each pickable item needs."""
 
     def for_each(by: Sequence[str], *sides: str) -> list[Pick]:
-        return [Pick(by, _FOR_EACH, [side], _among(pickable, side)) for side in sides]
+        return [Pick(by, _FOR_EACH, [side], among(pickable, side)) for side in sides]
 
     def for_each_side(by: Sequence[str]) -> list[Pick]:
         return [
-            Pick(by, _FOR_EACH, [side], _pair_with(pickable, side)) for side in ("antecedent", "consequent")
+            Pick(by, _FOR_EACH, [side], pair_with(pickable, side)) for side in ("antecedent", "consequent")
         ]
 
     return {
@@ -100,8 +99,8 @@ def _detail(pickable: Collection[str], plotted: Collection[str]) -> Picks:
             *(Pick([measure, "leverage"], _FEW) for measure in ("freq", "confidence", "lift")),
             *for_each_side(_BY_LEVERAGE),
         ],
-        "segment_rules": [Pick(["is_particular", *_BY_LEVERAGE], 15, within=["segment_by", "segment"])],
-        "pairs": [Pick(["jaccard"], _PLOTTED_ITEMS**2, where=_among(plotted, "item", "other"))],
+        "segment_rules": [Pick(["is_particular", *_BY_LEVERAGE], 15, _SEGMENT, particular_or_pair())],
+        "pairs": [Pick(["jaccard"], _PLOTTED_ITEMS**2, where=among(plotted, "item", "other"))],
         "findings": [Pick(["rank"], _TOP), *for_each_side(["rank"])],
         "substitutes": [Pick(["rank"], _FEW), *for_each(["rank"], "item", "other")],
         "similar_items": for_each(["rank"], "item"),
@@ -115,25 +114,11 @@ def _pickable(tables: Tables) -> list[str]:
     return sorted(set(_labels(rows)))
 
 
-def _among(labels: Collection[str], *columns: str) -> Callable[[pa.Table], Any]:
-    wanted = pa.array(labels, pa.string())
-
-    def flags(table: pa.Table) -> Any:
-        first, *others = (pc.is_in(table[name], wanted) for name in columns)
-        return pc.and_(first, *others) if others else first
-
-    return flags
-
-
-def _pair_with(labels: Collection[str], side: str) -> Callable[[pa.Table], Any]:
-    """Rules from one item to one item, with one of `labels` on that side."""
-    wanted = pa.array(labels, pa.string())
-
-    def flags(rules: pa.Table) -> Any:
-        size = pc.add(pc.list_value_length(rules["antecedent"]), pc.list_value_length(rules["consequent"]))
-        return pc.and_(pc.equal(size, 2), pc.is_in(pc.list_element(rules[side], 0), wanted))
-
-    return flags
+def _plotted(tables: Tables) -> list[str]:
+    """The items of the heat map and the dendrogram: the clustered ones that sell best."""
+    clustered = {row["item"] for row in tables.get("clusters", [])}
+    by_sales = [row["item"] for row in tables.get("items", [])] or sorted(clustered)
+    return [item for item in by_sales if item in clustered][:_PLOTTED_ITEMS]
 
 
 def _of_largest_segments(rows: list[Row]) -> list[Row]:
@@ -141,8 +126,8 @@ def _of_largest_segments(rows: list[Row]) -> list[Row]:
     kept: dict[str, list[str]] = {}
     for _, by, segment in segments:
         kept.setdefault(by, []).append(segment)
-    shown = [row for row in rows if row["segment"] in kept[row["segment_by"]][:_SEGMENTS]]
-    return sorted(shown, key=lambda row: (row["segment_by"], row["segment"]))
+    largest = {(by, segment) for by in kept for segment in kept[by][:_SEGMENTS]}
+    return [row for row in rows if (row["segment_by"], row["segment"]) in largest]
 
 
 def _labels(rows: Sequence[Row]) -> Iterator[str]:

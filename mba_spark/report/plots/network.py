@@ -110,7 +110,8 @@ def _packed(parts: list[dict[str, Any]]) -> dict[str, list[float]]:
         if row is None:
             rows.append(row := [])
         row.append((size, part))
-    at, top = {}, _ROOM[1] * 0.6
+    at: dict[str, list[float]] = {}
+    top = _ROOM[1] * 0.6
     for row in rows:
         left, height = (_WIDTH - sum(size[0] for size, _ in row) + _ROOM[0]) / 2, row[0][0][1]
         for size, part in row:

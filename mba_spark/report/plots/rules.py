@@ -19,7 +19,7 @@ from mba_spark.report.results import Results
 from mba_spark.sentences import Row, percent
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
-_MATRIX_SIDE, _PARALLEL_RULES, _PARALLEL_ITEMS = 16, 20, 20
+_MATRIX_SIDE, _PARALLEL_RULES, _PARALLEL_ITEMS = 16, 16, 20
 _ROUND_STEPS = (1, 2, 5)
 
 
@@ -28,7 +28,7 @@ def scatter(results: Results) -> Plot | None:
     if not (rules := sorted(results["rules"], key=lambda rule: rule["lift"])):
         return None
     points = _points(rules, _shaded([rule["lift"] for rule in rules], "Lift"))
-    note = "A dot is a rule. Further right is commoner, higher is more reliable, darker is stronger."
+    note = "A dot for each rule of the table above. Darker is stronger."
     return Plot("Support against confidence, shaded by lift", note, [points], _plane(rules))
 
 
@@ -40,20 +40,23 @@ def two_key(results: Results) -> Plot | None:
         by_length[min(len(rule["antecedent"]) + len(rule["consequent"]), longest)].append(rule)
     traces = [
         _points(rules, {"color": COLOURS[length - 2], "symbol": _SYMBOLS[length - 2]})
-        | {"name": f"{length}{'+' * (length == longest)} items"}
+        | {"name": f"{length}{'+' * (length == longest)}"}
         for length, rules in sorted(by_length.items())
     ]
-    legend = {"showlegend": True, "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"}}
+    legend = {
+        "showlegend": True,
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom", "title": {"text": "Items"}},
+    }
     note = "The two-key plot. Longer rules tend to be rarer and more confident."
     return Plot("The same rules, shaded by their length", note, traces, _plane(results["rules"]) | legend)
 
 
 def grouped_matrix(results: Results) -> Plot | None:
     groups = defaultdict(list)
-    for rule in results["rules"]:
-        for left in rule["antecedent"]:
-            for right in rule["consequent"]:
-                groups[left, right].append(rule)
+    freq = {row["item"]: row["freq"] for row in results["items"]}
+    for rule in results.lean_rules.values():
+        rarest = min(rule["antecedent"], key=lambda item: freq.get(item, 0))
+        groups[rarest, " + ".join(rule["consequent"])].append(rule)
     if not groups:
         return None
     # Rules come in order of leverage, and so do the groups.
@@ -81,16 +84,16 @@ def grouped_matrix(results: Results) -> Plot | None:
         ),
     }
     layout = {
-        "height": max(200 + 28 * len(lefts), 340),
+        "height": max(220 + 28 * len(lefts), 440),
         "xaxis": names_axis(rights, "Right side (consequent)", tickangle=-40),
-        "yaxis": names_axis(lefts, "Left side (antecedent) holds", downward=True),
+        "yaxis": names_axis(lefts, "Left side (antecedent), by its rarest item", downward=True),
     }
-    note = "A dot groups the rules that have both items. Its size is their highest support."
+    note = "A dot is a group of rules, and its size is their highest support."
     return Plot("Which items lead to which", note, [dots], layout, least_width=400 + 26 * len(rights))
 
 
 def parallel_coordinates(results: Results) -> Plot | None:
-    if not (rules := _of_few_items(results["rules"])):
+    if not (rules := _of_few_items(results.lean_rules.values())):
         return None
     items = list(dict.fromkeys(item for rule in rules for item in _path(rule)))
     longest = max(len(rule["antecedent"]) for rule in rules)
@@ -110,19 +113,19 @@ def parallel_coordinates(results: Results) -> Plot | None:
     layout = {
         "height": max(90 + 24 * len(items), 300),
         "xaxis": titled("Place in the rule", tickvals=list(range(-longest, 1)), ticktext=places),
-        "yaxis": names_axis(items, downward=True),
+        "yaxis": names_axis(items, "Item", downward=True),
     }
-    note = f"Parallel coordinates of {len(rules)} of high leverage. A thicker line is a more confident rule."
+    note = "Parallel coordinates, for the rules of highest leverage. A thicker line is a more confident rule."
     return Plot("Rules as paths from item to item", note, lines, layout, least_width=640)
 
 
-def _of_few_items(rules: Sequence[Row]) -> list[Row]:
+def _of_few_items(rules: Iterable[Row]) -> list[Row]:
     """The first rules of each length that fit one axis, with one direction for a set of items."""
     chosen: dict[frozenset[str], Row] = {}
     lengths: Counter[int] = Counter()
     for rule in rules:
         items = frozenset(_path(rule))
-        fits = len(items.union(*chosen)) <= _PARALLEL_ITEMS and lengths[len(items)] < _PARALLEL_RULES // 2
+        fits = len(items.union(*chosen)) <= _PARALLEL_ITEMS and lengths[len(items)] < _PARALLEL_RULES * 0.6
         if fits and items not in chosen and len(rule["consequent"]) == 1 and len(chosen) < _PARALLEL_RULES:
             chosen[items] = rule
             lengths[len(items)] += 1

@@ -29,7 +29,10 @@ class _Branch(NamedTuple):
 def dendrogram(results: Results) -> Plot | None:
     if len(leaves := _leaves(results)) < 2:
         return None
-    branches = {row["leaf"]: _Branch(at, 0, row["cluster"]) for at, row in enumerate(leaves)}
+    # Most distances are close to 1, so an axis from 0 would crowd every join at its far end.
+    heights = [merge["height"] for merge in results["cluster_merges"]]
+    start = max(min(heights) - 0.1 * (max(heights) - min(heights)) - 0.01, 0)
+    branches = {row["leaf"]: _Branch(at, start, row["cluster"]) for at, row in enumerate(leaves)}
     traces = []
     for node, merge in enumerate(results["cluster_merges"], len(results["clusters"])):
         sides = [branches[merge[side]] for side in ("left", "right") if merge[side] in branches]
@@ -52,7 +55,7 @@ def dendrogram(results: Results) -> Plot | None:
     method = results.manifest["settings"]["clusters"]["method"].capitalize()
     layout = {
         "height": max(70 + _ROW_HEIGHT * len(leaves), 200),
-        "xaxis": titled(f"Jaccard distance ({method} linkage)", rangemode="tozero"),
+        "xaxis": titled(f"Jaccard distance ({method} linkage)", range=[start, max(heights) + 0.01]),
         "yaxis": names_axis([row["item"] for row in leaves], downward=True, showgrid=False),
     }
     note = f"{_which(results)} Items that join further left share more baskets; a colour is a cluster."
@@ -68,8 +71,6 @@ def heat_map(results: Results) -> Plot | None:
     cells = {
         "type": "heatmap",
         "z": [[pair and pair["affinity"] for pair in line] for line in grid],
-        "zmin": 0,
-        "zmax": max(row["affinity"] for row in results["pairs"]),
         "colorscale": BLUES,
         "colorbar": colour_bar("Affinity"),
         "xgap": 1,
@@ -80,13 +81,12 @@ def heat_map(results: Results) -> Plot | None:
     }
     layout = {
         "height": max(170 + _ROW_HEIGHT * len(items), 340),
-        "xaxis": names_axis(items, showgrid=False, tickangle=-60),
-        "yaxis": names_axis(items, downward=True, showgrid=False),
+        "xaxis": names_axis(items, "Item", showgrid=False, tickangle=-60),
+        "yaxis": names_axis(items, "Item", downward=True, showgrid=False),
     }
-    note = (
-        "In the order of the clusters. Darker pairs are bought together more; a blank pair shares "
-        f"fewer baskets than {results.manifest['similarity_floor']}."
-    )
+    floor = results.manifest["similarity_floor"]
+    blank = f"in fewer than {floor:,} baskets" if floor > 1 else "never together"
+    note = f"In the order of the clusters. Darker pairs are bought together more; blank ones are {blank}."
     return Plot("Affinity between the same items", note, [cells], layout, 320 + _ROW_HEIGHT * len(items))
 
 

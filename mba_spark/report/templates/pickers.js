@@ -1,13 +1,15 @@
-// Picking an item, a category or a segment. A view is a table, its columns, and a test of a row and a choice.
+// Picking an item, a category or a segment. A view is a table, its columns, a test of a row
+// against the choice, and perhaps the measure to order by.
 
 function picker(id, choices, views, opening = 0) {
   const box = document.getElementById(id);
   if (!box) return;
   const select = box.querySelector("select");
   const fills = [...box.querySelectorAll("[data-view]")].map((place) => {
-    const [table, columns, fits] = views[place.dataset.view];
+    const [table, columns, fits, measure] = views[place.dataset.view];
     const fill = tableIn(place, columnsOf(table, columns), { first: 6 });
-    return (choice) => fill(rowsOf[table].filter((row) => fits(row, choice)));
+    const rows = measure ? [...rowsOf[table]].sort((a, b) => b[measure] - a[measure]) : rowsOf[table];
+    return (choice) => fill(rows.filter((row) => fits(row, choice)));
   });
   select.append(...choices.map((choice) => element("option", {}, choice.name)));
   select.selectedIndex = opening;
@@ -22,14 +24,15 @@ function picker(id, choices, views, opening = 0) {
 // A choice here has a set of `items`. `own` is the column that names the chosen item, where that needs saying.
 function itemViews(own) {
   const rule = "antecedent consequent freq confidence";
+  const lean = new Set(report.lean.map((at) => rowsOf.rules[at]));
   const isOwn = (row, { items }) => items.has(row.item);
   return {
     findings: ["findings", `${rule} adjusted_lift`, (row, { items }) => [...row.antecedent, ...row.consequent].some((item) => items.has(item))],
-    leads: ["rules", `${rule} lift`, (row, { items }) => row.consequent.some((item) => items.has(item))],
-    follows: ["rules", `${rule} lift`, (row, { items }) => row.antecedent.every((item) => items.has(item))],
-    neighbours: ["similar_items", `${own} other freq jaccard affinity`, isOwn],
+    leads: ["rules", `${rule} lift`, (row, { items }) => lean.has(row) && row.consequent.some((item) => items.has(item))],
+    follows: ["rules", `${rule} lift`, (row, { items }) => lean.has(row) && row.antecedent.every((item) => items.has(item))],
+    neighbours: ["similar_items", `${own} other freq jaccard affinity`, isOwn, "jaccard"],
     substitutes: ["substitutes", "item other freq expected_freq", (row, { items }) => items.has(row.item) || items.has(row.other)],
-    also: ["also_bought", `${own} other score`, isOwn],
+    also: ["also_bought", `${own} other score`, isOwn, "score"],
   };
 }
 
