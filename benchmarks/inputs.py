@@ -76,3 +76,12 @@ def generated(
             pq.write_table(lines, draft / f"part-{part:04}.parquet", store_schema=False)
         draft.rename(folder)
     return folder
+
+
+def shop(work: Path, n_baskets: int) -> Path:
+    """A folder with `lines`, which have every role, and `products.parquet`."""
+    folder = work / f"shop-{n_baskets}"
+    if not folder.exists():
+        Shop(n_baskets, 30_000, seed=7, n_stores=300).write(draft := work / "shop.draft")
+        draft.rename(folder)
+    return folder

@@ -65,7 +65,7 @@ def race(baskets: list[list[int]], min_count: int) -> dict:
     return {"itemsets": sum(by_size.values()), "pyfim": best, "ours": seconds, "written": written}
 
 
-def main(data: Path) -> None:
+def main(data: Path, work: Path) -> None:
     print("| Set | Count | Itemsets | PyFIM, ms | Ours, ms | Ratio | Ours with itemsets written out, ms |")
     print("|---|---|---|---|---|---|---|")
     ratios = {"sparse": [], "dense": []}

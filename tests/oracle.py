@@ -35,11 +35,12 @@ def rules(baskets, min_count, min_confidence, max_len=None, max_consequent=1):
     return found
 
 
-def improvement(baskets, left, right):
+def improvement(baskets, left, right, min_confidence):
     def confidence(antecedent):
         return count(baskets, antecedent + right) / count(baskets, antecedent)
 
-    return confidence(left) - max(map(confidence, subsets(left, range(1, len(left)))), default=0)
+    sub_rules = map(confidence, subsets(left, range(1, len(left))))
+    return confidence(left) - max((own for own in sub_rules if own >= min_confidence), default=0)
 
 
 def strata(baskets, left, c, outer=None, by_size=True):

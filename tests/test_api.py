@@ -154,14 +154,14 @@ def test_closed_maximal_redundant_and_two_item_consequents(spark):
     assert (rules[("a",), ("b", "c")].confidence, rules[("a",), ("b", "c")].lift) == (0.5, 1.25)
 
 
-def test_improvement_looks_at_every_sub_rule_however_unconfident(spark):
+def test_improvement_looks_at_every_confident_sub_rule(spark):
     baskets = random_baskets(5, planted=["abc"])
     rules = by_rule(
         association_rules(eclat(frame(spark, baskets), min_count=2), 0.6, measures=["improvement"])
     )
     assert max(len(left) for left, _ in rules) >= 4
     assert {key: row.improvement for key, row in rules.items()} == pytest.approx(
-        {key: oracle.improvement(baskets, *key) for key in oracle.rules(baskets, 2, 0.6)}
+        {key: oracle.improvement(baskets, *key, 0.6) for key in oracle.rules(baskets, 2, 0.6)}
     )
 
 

@@ -51,7 +51,7 @@ def association_rules(
     if consequent:
         rules = rules.where(holds_only("consequent", [normal_label(item) for item in listed(consequent)]))
     if needs_sub_rules:
-        rules = with_improvement(rules, itemsets.partitions).where(confident)
+        rules = with_improvement(rules, confident, itemsets.partitions)
     if antecedent:
         rules = rules.where(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
     rules = _measured(rules.withColumn("n_baskets", F.lit(itemsets.n_baskets).cast("long")), needed)

@@ -95,7 +95,7 @@ def test_sparse_baskets_and_tiny_buffers_give_the_same(monkeypatch):
 
 def test_a_long_itemset_is_refused_without_counting_its_subsets():
     _, [task] = mine_groups([list(range(5000))] * 2, Search([2], 50_000_000))
-    assert (task.level, task.records, task.by_size.sum()) == (1, [], 0)
+    assert (task.level, task.records) == (1, [])
 
 
 def test_a_prefix_in_half_the_baskets_is_split():

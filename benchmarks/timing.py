@@ -1,0 +1,96 @@
+"""Timing whole processes."""
+
+import os
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+import pyspark
+
+from mba_spark import load
+
+HEAP = "6g"
+SPARK_BIN = Path(pyspark.__file__).parent / "bin"
+ENV = {"PYSPARK_PYTHON": sys.executable, "SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(SPARK_BIN.parent)}
+
+
+@dataclass
+class Timed:
+    """`peak` is resident megabytes: of the driver's Python, of the JVM, and of the largest Python worker."""
+
+    seconds: float
+    said: str = ""
+    peak: dict[str, int] = field(default_factory=dict)
+
+
+def timed(command: list, *, status: int = 0, timeout: float = 1800, memory: bool = False) -> Timed:
+    """Run a command to its end. Past `timeout` it is killed, and its time is infinite."""
+    peak: dict[str, int] = {}
+    with tempfile.TemporaryFile("w+") as log:
+        start = time.perf_counter()
+        process = psutil.Popen(list(map(str, command)), stdout=log, stderr=log, env=os.environ | ENV)
+        while process.poll() is None:
+            if time.perf_counter() - start > timeout:
+                end(process)
+                return Timed(float("inf"))
+            if memory:
+                _note_memory(process, peak)
+            time.sleep(0.25 if memory else 0.01)
+        seconds = time.perf_counter() - start
+        log.seek(0)
+        said = log.read()
+    assert process.returncode == status, said[-3000:]
+    return Timed(seconds, said, peak)
+
+
+def end(process: psutil.Process) -> None:
+    for member in [*process.children(recursive=True), process]:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
+    process.wait()
+
+
+def our_job(work: Path, lines: Path, *options, heap: str = HEAP, **how) -> Timed:
+    """`mba-spark run`, into a fresh `work/out`."""
+    shutil.rmtree(work / "out", ignore_errors=True)
+    command = [sys.executable, "-m", "mba_spark", "run", lines, "--output", work / "out"]
+    return timed([*command, "--set", f"spark.memory={heap}", *options], **how)
+
+
+def last_manifest(work: Path) -> dict:
+    return load(work / "out").manifest
+
+
+def mining(min_count: int, only: str = "itemsets,rules") -> list:
+    return ["--min-count", min_count, "--min-confidence", 0.3, "--only", only]
+
+
+def spread(seconds: list[float]) -> str:
+    middle = f"{statistics.median(seconds):.1f}"
+    return f"{middle} ({min(seconds):.1f} to {max(seconds):.1f})" if len(seconds) > 1 else middle
+
+
+def heading(*columns: str) -> None:
+    print()
+    row(*columns)
+    print("|" + "---|" * len(columns))
+
+
+def row(*cells: object) -> None:
+    print(
+        "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |",
+        flush=True,
+    )
+
+
+def _note_memory(process: psutil.Process, peak: dict[str, int]) -> None:
+    with suppress(psutil.Error):
+        for member in [process, *process.children(recursive=True)]:
+            kind = "driver" if member.pid == process.pid else "jvm" if member.name() == "java" else "worker"
+            peak[kind] = max(peak.get(kind, 0), member.memory_info().rss >> 20)

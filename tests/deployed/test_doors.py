@@ -1,0 +1,226 @@
+import json
+import os
+import re
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+import mba_spark
+from tests import oracle
+
+NIGHTLY = Path(__file__).parents[2] / "jobs" / "nightly.py"
+COMMAND = Path(sys.executable).with_name("mba-spark")
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+MINING = ("--min-count", 10, "--min-confidence", 0.3, "--only", "itemsets,rules", "--output", "out")
+
+
+def submit(start, master, lines, *conf, **env):
+    conf = ("spark.ui.enabled=false", "spark.driver.host=127.0.0.1", "spark.eventLog.enabled=true", *conf)
+    conf += ("spark.eventLog.dir=.", "spark.eventLog.compress=false", "spark.eventLog.rolling.enabled=false")
+    conf += (f"spark.executor.extraJavaOptions={QUICK_JVM}", "spark.scheduler.minRegisteredResourcesRatio=1")
+    options = [word for setting in (*conf, "spark.cores.max=2") for word in ("--conf", setting)]
+    return start(
+        "spark-submit",
+        "--master",
+        master,
+        "--driver-java-options",
+        QUICK_JVM,
+        *options,
+        NIGHTLY,
+        lines,
+        *MINING,
+        **env,
+    )
+
+
+def finish(process, status=0):
+    assert process.wait(400) == status, process.log.read_text()[-4000:]
+    return process.log.read_text()
+
+
+def wait_for(condition, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not (met := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return met
+
+
+def events(folder, kind):
+    lines = (line for log in folder.glob("app-*") for line in log.read_text().splitlines(keepends=True))
+    return [
+        json.loads(line) for line in lines if f'"SparkListener{kind}"' in line[:40] and line.endswith("\n")
+    ]
+
+
+def assert_exact(folder, baskets):
+    run = mba_spark.load(folder / "out")
+    itemsets, rules = run.table("itemsets"), run.table("rules")
+    assert sorted(zip(map(tuple, itemsets["items"]), itemsets.freq, strict=True)) == sorted(
+        oracle.itemsets(baskets, 10, 5).items()
+    )
+    sides = zip(map(tuple, rules.antecedent), map(tuple, rules.consequent), strict=True)
+    assert sorted(sides) == sorted(oracle.rules(baskets, 10, 0.3, 5))
+    return run
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def test_the_command_is_quiet_and_survives_being_killed_at_each_stage(start, shop, tmp_path):
+    lines, baskets = shop
+    # As where the virtual environment is not activated.
+    bare = {"PYSPARK_PYTHON": "", "PATH": f"{Path(shutil.which('java')).parent}:/usr/bin:/bin"}
+    said = finish(start(COMMAND, "run", lines, *MINING, **bare))
+    assert not re.search(r"WARN|INFO|Warning|Exception", said), said
+    first = assert_exact(tmp_path, baskets)
+    for done in ("Starting Spark", "Reading baskets", "Mining itemsets", "\nItemsets"):
+        job = start(COMMAND, "run", lines, *MINING)
+        wait_for(lambda job=job, done=done: done in job.log.read_text())
+        family = job.children(recursive=True)
+        job.kill()
+        assert not psutil.wait_procs(family, 60)[1] or all(
+            p.status() == "zombie" for p in family if p.is_running()
+        )
+        assert assert_exact(tmp_path, baskets).folder == first.folder
+    finish(start(COMMAND, "run", lines, *MINING))
+    assert assert_exact(tmp_path, baskets).folder > first.folder
+
+
+def test_a_full_disk_leaves_the_last_run_whole(start, shop, tmp_path):
+    out = tmp_path / "out"
+    out.mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=4m", "none", out], capture_output=True).returncode:
+        pytest.skip("making a small disk needs the right to mount")
+    try:
+        shutil.copytree(Path(__file__).parents[1] / "stored" / "format-1", out, dirs_exist_ok=True)
+        before = mba_spark.load(out)
+        (out / "filler").write_bytes(bytes(shutil.disk_usage(out).free - 8192))
+        said = finish(start(COMMAND, "run", shop[0], *MINING), status=1)
+        assert "No space left on device" in said
+        assert len(said.splitlines()) < 10
+        assert (
+            [str(path) for path in (out / "runs").iterdir()]
+            == [before.folder]
+            == [mba_spark.load(out).folder]
+        )
+    finally:
+        subprocess.run(["umount", "--lazy", out], check=True)
+
+
+@pytest.mark.parametrize(("java", "message"), [(None, "Java was not found"), ("11.0.2", "is Java 11")])
+def test_a_missing_or_old_java_gets_one_line(start, tmp_path, java, message):
+    if java:
+        (tmp_path / "bin").mkdir()
+        (tmp_path / "bin" / "java").write_text(f"#!/bin/sh\necho 'openjdk version \"{java}\"' >&2\nexit 1\n")
+        (tmp_path / "bin" / "java").chmod(0o755)
+    [line] = finish(start(COMMAND, "run", "x.csv", JAVA_HOME=str(tmp_path)), status=2).splitlines()
+    assert message in line
+    assert "Install Java 17" in line
+
+
+def test_spark_submit_on_two_executors_which_both_mine(start, shop, tmp_path):
+    finish(submit(start, "local-cluster[2,1,1024]", shop[0], SPARK_SCALA_VERSION="2.13"))
+    assert_exact(tmp_path, shop[1])
+    mining = next(
+        e["Stage IDs"]
+        for e in events(tmp_path, "JobStart")
+        if "distributed.py" in e["Properties"].get("callSite.short", "")
+    )
+    tasks = [event["Task Info"] for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == max(mining)]
+    assert len({task["Executor ID"] for task in tasks}) == 2
+
+
+def test_a_standalone_cluster_with_a_read_only_package_loses_an_executor(start, shop, tmp_path):
+    """The package is a zip file, so numba has nowhere to keep what it compiles: mining takes long enough to hit."""
+    package = Path(mba_spark.__file__).parent
+    archive = Path(shutil.make_archive(tmp_path / "package", "zip", package.parent, package.name)).rename(
+        tmp_path / "package.whl"
+    )
+    archive.chmod(0o444)
+    port, deploy = free_port(), "org.apache.spark.deploy"
+    master, env = (
+        f"spark://127.0.0.1:{port}",
+        {
+            "PYTHONPATH": str(archive),
+            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} -Dspark.master.rest.enabled=false",
+        },
+    )
+    leader = start(
+        "spark-class", f"{deploy}.master.Master", "-h", "127.0.0.1", "-p", port, "--webui-port", 0, **env
+    )
+    wait_for(lambda: "ALIVE" in leader.log.read_text())
+    sizes = ("-h", "127.0.0.1", "-c", 1, "-m", "1g", "--webui-port", 0)
+    workers = [
+        start("spark-class", f"{deploy}.worker.Worker", master, *sizes, "-d", tmp_path / f"w{n}", **env)
+        for n in range(2)
+    ]
+    wait_for(lambda: leader.log.read_text().count("Registering worker") == 2)
+
+    job = submit(start, master, shop[0], PYTHONPATH=str(archive))
+    wait_for(lambda: "Reading baskets" in job.log.read_text() or job.poll() is not None)
+    time.sleep(1)
+    assert "Mining itemsets" not in job.log.read_text()
+    [executor] = [child for child in workers[0].children() if "java" in child.name()]
+    executor.kill()
+    finish(job)
+    assert events(tmp_path, "ExecutorRemoved")
+    assert_exact(tmp_path, shop[1])
+
+
+CONNECT_CLIENT = """
+import sys
+from pyspark.sql import SparkSession
+import mba_spark as mba
+
+spark = SparkSession.builder.remote(sys.argv[1]).getOrCreate()
+baskets = mba.to_baskets(spark.read.parquet(sys.argv[2]), "basket_id", "product", partitions=2).cache()
+itemsets = mba.eclat(baskets, min_count=10, partitions=2)
+rules = mba.association_rules(itemsets, 0.3)
+found = mba.find_associations(baskets, min_count=10)
+print("counts", itemsets.df.count(), mba.adjust_lift(rules, baskets).count(), mba.similar_items(baskets, None).count())
+print("first", found.orderBy("rank").first()["items"], mba.bundles(baskets, found).count() == found.count())
+"""
+
+
+def test_the_python_functions_over_spark_connect(start, shop):
+    if not list(
+        Path(os.environ.get("SPARK_HOME") or sys.modules["pyspark"].__path__[0]).glob("jars/spark-connect_*")
+    ):
+        pytest.skip("this Spark ships no Connect server")
+    port = free_port()
+    conf = (
+        f"spark.connect.grpc.binding.port={port}",
+        "spark.connect.grpc.binding.address=127.0.0.1",
+        "spark.ui.enabled=false",
+    )
+    options = [word for setting in (*conf, "spark.driver.host=127.0.0.1") for word in ("--conf", setting)]
+    service = "org.apache.spark.sql.connect.service.SparkConnectServer"
+    server = start(
+        "spark-submit",
+        "--master",
+        "local[2]",
+        "--driver-java-options",
+        QUICK_JVM,
+        *options,
+        "--class",
+        service,
+        "spark-internal",
+    )
+    wait_for(lambda: "server started" in server.log.read_text())
+    said = finish(start(sys.executable, "-c", CONNECT_CLIENT, f"sc://127.0.0.1:{port}", shop[0]))
+    baskets = shop[1]
+    n_pairs = sum(len(items) == 2 for items in oracle.itemsets(baskets, 2, 2))
+    assert (
+        f"counts {len(oracle.itemsets(baskets, 10, 5))} {len(oracle.rules(baskets, 10, 0.3, 5))} {n_pairs}"
+        in said
+    )
+    assert "first ['Pasta', 'Pasta sauce'] True" in said

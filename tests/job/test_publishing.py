@@ -1,0 +1,85 @@
+import json
+from datetime import date
+from itertools import count
+
+import pyarrow as pa
+import pytest
+
+from mba_spark import load
+from mba_spark.job.publishing import Output
+from mba_spark.storage import Storage
+from tests.samples import T, write_lines
+
+
+def publish(output, day, meanwhile=lambda: None):
+    manifest = {"format_version": 1, "tables": {}, "files": [], "day": day}
+    with output.new_run(date(2025, 3, day)) as folder:
+        folder.write({"items": pa.table({"item": [str(day)]})}, manifest)
+        meanwhile()
+        return output.publish(folder, manifest), folder.id
+
+
+def runs(folder):
+    return sorted(path.name for path in (folder / "runs").iterdir())
+
+
+def test_a_rerun_becomes_the_latest_and_a_backfill_does_not(spark, tmp_path):
+    output = Output(spark, str(tmp_path))
+    publish(output, 5)
+    is_latest, rerun = publish(output, 5)
+    assert (is_latest, publish(output, 3)[0]) == (True, False)
+    assert json.loads((tmp_path / "latest.json").read_text()) == {"run": f"runs/{rerun}"}
+    assert output.previous(date(2025, 3, 4))["day"] == 3
+
+
+def test_a_slow_run_that_is_overtaken_while_it_publishes_gives_way(spark, tmp_path, monkeypatch):
+    slow, replace, others = Output(spark, str(tmp_path)), Storage.replace, [6]
+
+    def overtaken(uri, content):
+        if uri.endswith("latest.json") and others:
+            publish(Output(spark, str(tmp_path)), others.pop())
+        replace(slow.storage, uri, content)
+
+    monkeypatch.setattr(slow.storage, "replace", overtaken)
+    assert not publish(slow, 5)[0]
+    assert load(tmp_path).manifest["day"] == 6
+
+
+def test_retention_deletes_only_old_folders_that_the_job_wrote(spark, tmp_path):
+    output = Output(spark, str(tmp_path))
+    ids = [publish(output, day)[1] for day in (1, 2, 3)]
+    foreign, abandoned = "2025-01-01_20250101T000000000_0000", "2025-01-02_20250102T000000000_0000"
+    for name in (foreign, abandoned, "notes"):
+        (tmp_path / "runs" / name).mkdir()
+    (tmp_path / "runs" / abandoned / "_written_by_mba_spark").touch()
+    running = publish(output, 4, meanwhile=lambda: output.keep_newest(2, also=ids[2]))[1]
+    assert runs(tmp_path) == [foreign, ids[1], ids[2], running, "notes"]
+
+
+def test_a_file_system_that_is_not_the_local_one(spark, tmp_path):
+    """Hadoop's viewfs takes the same path through our code as HDFS does."""
+    spark.conf.set("fs.viewfs.mounttable.shop.link./results", tmp_path.as_uri())
+    output = Output(spark, "viewfs://shop/results/out")
+    for day in (1, 2):
+        publish(output, day)
+    assert load(tmp_path / "out").table("items")["item"].tolist() == ["2"]
+
+
+def test_whichever_write_fails_readers_see_a_whole_run(job, tmp_path, monkeypatch):
+    path, write = write_lines(tmp_path / "t.csv", T), Storage.write
+    first = job(path)
+    for failing in range(4):
+        calls = count()
+
+        def full_disk(storage, uri, content, failing=failing, calls=calls):
+            write(storage, uri, content if (at := next(calls)) != failing else content[:5])
+            if at == failing:
+                raise OSError("No space left on device")
+
+        monkeypatch.setattr(Storage, "write", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            job(path)
+        assert load(tmp_path / "out").folder == first.folder
+    monkeypatch.undo()
+    assert job(path).folder == load(tmp_path / "out").folder
+    assert len(runs(tmp_path / "out")) == 3
