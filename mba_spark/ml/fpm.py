@@ -1,5 +1,6 @@
 """The estimator and its model. MLlib's behaviour is the specification, floating-point thresholds included."""
 
+import sys
 from dataclasses import dataclass
 from math import ceil
 from typing import Any, Self
@@ -14,7 +15,7 @@ from pyspark.ml.util import (
     DefaultParamsWritable,
     DefaultParamsWriter,
 )
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
@@ -144,7 +145,7 @@ class FPGrowth(Estimator[FPGrowthModel], _Params, DefaultParamsWritable, Default
         if groups is not None and groups < 1:
             raise IllegalArgumentException(f"numPartitions is {groups}, but it must be 1 or more.")
         tokens = dataset.select(to_tokens(F.col(self.getItemsCol()), kind).alias("items"))
-        with pack_frame(tokens) as baskets:
+        with pack_frame(tokens, max_basket_items=sys.maxsize) as baskets:
             min_count = max(1, ceil(min_support * baskets.census.n_baskets))
             mined = frequent_itemsets(baskets, Scope(groups=groups), min_count=min_count)
         model = FPGrowthModel()
@@ -154,7 +155,7 @@ class FPGrowth(Estimator[FPGrowthModel], _Params, DefaultParamsWritable, Default
 
 
 def _patterns(mined: Itemsets, kind: T.DataType) -> _Patterns:
-    def items(name: str) -> Any:
+    def items(name: str) -> Column:
         return from_tokens(F.col(name), kind).alias(name)
 
     # In MLlib's order of operations, so that the last digit agrees.

@@ -1,7 +1,6 @@
 """The items that a recommender knows, and what to offer when a cart says nothing."""
 
 import heapq
-import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -9,11 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mba_spark.arguments import normal_label
 from mba_spark.recommendations.links import array_of
-
-
-def normal_label(label: str) -> str:
-    return unicodedata.normalize("NFC", label).strip()
 
 
 class Found(NamedTuple):
