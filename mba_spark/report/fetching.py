@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import chain
+from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -10,16 +11,25 @@ from pyspark.sql import DataFrame
 
 from mba_spark.blocks import Blocks
 from mba_spark.columns import batched
-from mba_spark.job.publishing import RunFolder
 from mba_spark.report.picking import Pick, cost, keep, sign
+from mba_spark.storage import Storage
 
 # Up to here, reading a table's files takes the driver less time than a Spark job would.
 _SMALL_BYTES, _FEW_FILES = 8 << 20, 16
 _BATCH_ROWS, _SAMPLE_ROWS = 250_000, 100_000
 
 
+class Folder(Protocol):
+    """Where a run's tables were written."""
+
+    uri: str
+    storage: Storage
+
+    def read_table(self, name: str) -> DataFrame: ...
+
+
 def fetch(
-    folder: RunFolder, name: str, n_rows: int, picks: Sequence[Pick], columns: Sequence[str] | None = None
+    folder: Folder, name: str, n_rows: int, picks: Sequence[Pick], columns: Sequence[str] | None = None
 ) -> pa.Table:
     """Executors cut a large table down where they read it, so its rows are never shuffled."""
     entries = folder.storage.children(f"{folder.uri}/{name}")
@@ -45,7 +55,7 @@ def _could_be_picked(frame: DataFrame, n_rows: int, picks: Sequence[Pick]) -> st
     conditions = [pick.where.sql if pick.where else "true" for pick in picks if pick not in overall]
     if overall:
         measures = frame.select(*{pick.by[0] for pick in overall})
-        batches = Blocks.of(measures.sample(min(_SAMPLE_ROWS / n_rows, 1.0), seed=0)).collect()
+        batches = Blocks.of(measures.sample(fraction=min(_SAMPLE_ROWS / n_rows, 1.0), seed=0)).collect()
         for (name, *_), most, _, _ in overall:
             costs = np.sort(cost(pa.Table.from_batches(batches), name))
             conditions.append(

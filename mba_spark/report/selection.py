@@ -5,10 +5,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from mba_spark.job.publishing import RunFolder
 from mba_spark.questions.clusters import MOST_ITEMS
 from mba_spark.report.conditions import among, pair_with, particular_or_pair
-from mba_spark.report.fetching import fetch
+from mba_spark.report.fetching import Folder, fetch
 from mba_spark.report.picking import Pick
 from mba_spark.report.results import LABEL_COLUMNS
 from mba_spark.report.settings import changed_settings
@@ -34,7 +33,7 @@ Tables = dict[str, list[Row]]
 Picks = Mapping[str, Sequence[Pick]]
 
 
-def select(folder: RunFolder, manifest: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
+def select(folder: Folder, manifest: dict[str, Any], names: Mapping[str, str]) -> dict[str, Any]:
     """A bounded number of rows of each table. An infinite number is the text "Infinity"."""
 
     def fetched(wanted: Picks) -> Tables:

@@ -80,6 +80,11 @@ def _laid_out(graph: Any, part: set[str]) -> dict[str, Any]:
     link = np.mean([np.linalg.norm(found[start] - found[end]) for start, end in own.edges])
     widest = _WIDTH / _ROOM[0] - 1
     places = (places - places.min(0)) * 1.15 / link
+    if places[:, 0].max() > 1.5 * widest:
+        # A long chain snakes down the page.
+        band, across = np.divmod(places[:, 0], widest)
+        down = places[:, 1] + band * (places[:, 1].max() + 1.2)
+        places = np.column_stack([np.where(band % 2, widest - across, across), down])
     places[:, 0] *= min(1, widest / places[:, 0].max())
     _push_apart(places, widest)
     return dict(zip(items, (places - places.min(0)) * _ROOM, strict=True))
