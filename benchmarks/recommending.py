@@ -26,7 +26,7 @@ JOURNEY_TRIALS = {
     DATED: [{"commonest": n} for n in (500, 1000, 2500, 5000)] + [{"commonest": 2500, "test_share": 0.1}, {}],
     UNDATED: [{"commonest": 2500}],
 }
-N_CARTS = 10_000
+N_CARTS = 20_000
 MLLIB_COUNT, MLLIB_CONFIDENCE = 20, 0.3
 
 
