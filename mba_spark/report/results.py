@@ -1,7 +1,5 @@
 """A stored selection as people read it: with names in place of labels."""
 
-from collections import Counter
-from collections.abc import Mapping
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -14,13 +12,11 @@ _WORTH_AN_ITEM = 1.15
 
 
 class Results:
-    """No two items get the same name, so from here on a name identifies its item."""
+    """The job gives no two items the same name, so from here on a name identifies its item."""
 
     def __init__(self, selection: dict[str, Any], manifest: dict[str, Any]) -> None:
         self.manifest, self.settings = manifest, selection["settings"]
-        self._names = _distinct(
-            selection["names"], [row["item"] for row in selection["tables"].get("items", [])]
-        )
+        self._names = selection["names"]
         self._tables = {name: list(map(self._named, rows)) for name, rows in selection["tables"].items()}
         if self._names:
             for row, stored in zip(self["items"], selection["tables"].get("items", []), strict=True):
@@ -61,7 +57,7 @@ class Results:
         return f"{held:,} of {total:,}" if held < total else f"all {total:,}"
 
     def why_absent(self, table: str) -> str:
-        if table == "evaluation" and not self.manifest["settings"]["output"]["only"]:
+        if table == "evaluation" and set(self.manifest["settings"]["output"]["only"]) <= {"report"}:
             return "It is made with --set evaluation.enabled=true."
         return self.manifest["not_made"].get(table, f"The table {table} was not among those of --only.")
 
@@ -70,9 +66,3 @@ class Results:
 
     def _name(self, labels: Any) -> Any:
         return list(map(self._name, labels)) if isinstance(labels, list) else self._names.get(labels, labels)
-
-
-def _distinct(names: Mapping[str, str], labels: list[str]) -> dict[str, str]:
-    """A name that several items share is followed by the item's label."""
-    uses = Counter([*names.values(), *(label for label in labels if label not in names)])
-    return {label: name if uses[name] == 1 else f"{name} ({label})" for label, name in names.items()}

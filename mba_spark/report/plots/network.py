@@ -38,7 +38,11 @@ def network(results: Results) -> Plot | None:
             [item, *(_described(*pair, links[pair]) for pair in links if item in pair)] for item in at
         ),
     }
-    arrows = [_arrow(at[start], at[end], link[measure] / strongest) for (start, end), link in links.items()]
+    arrows = [
+        half
+        for (start, end), link in links.items()
+        for half in _arrow(at[start], at[end], link[measure] / strongest)
+    ]
     labels = [_label(item, at[item], [at[other] for other in graph[item]]) for item in at]
     height = max(y for _, y in at.values()) + _ROOM[1] * 0.6
     layout = {
@@ -127,13 +131,15 @@ def _packed(parts: list[dict[str, Any]]) -> dict[str, list[float]]:
     return at
 
 
-def _arrow(start: list[float], end: list[float], strength: float) -> Spec:
-    width = 1 + 2.5 * sqrt(strength)
-    return {
-        **dict(zip(("ax", "ay", "x", "y"), (*start, *end), strict=True)),
-        **{"axref": "x", "ayref": "y", "text": "", "standoff": 8, "startstandoff": 8},
-        **{"arrowhead": 2, "arrowcolor": GREY, "arrowwidth": width, "arrowsize": max(2.4 / width, 0.8)},
-    }
+def _arrow(start: list[float], end: list[float], strength: float) -> list[Spec]:
+    """A line, and a head part of the way along it, where no label hides it."""
+    width, head = 1 + 2.5 * sqrt(strength), [0.4 * a + 0.6 * b for a, b in zip(start, end, strict=True)]
+    line = {"axref": "x", "ayref": "y", "ax": start[0], "ay": start[1], "text": "", "startstandoff": 7}
+    line |= {"arrowcolor": GREY, "arrowwidth": width, "arrowsize": max(2.4 / width, 0.8)}
+    return [
+        line | {"x": end[0], "y": end[1], "arrowhead": 0, "standoff": 7},
+        line | {"x": head[0], "y": head[1], "arrowhead": 2},
+    ]
 
 
 def _label(item: str, place: list[float], neighbours: list[list[float]]) -> Spec:

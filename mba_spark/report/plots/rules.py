@@ -12,6 +12,7 @@ from mba_spark.report.plots.style import (
     Spec,
     colour_bar,
     names_axis,
+    room_for,
     titled,
     tooltips,
 )
@@ -20,7 +21,6 @@ from mba_spark.sentences import Row, percent
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "x")
 _MATRIX_SIDE, _PARALLEL_RULES, _PARALLEL_ITEMS = 16, 16, 20
-_ROUND_STEPS = (1, 2, 5)
 
 
 def scatter(results: Results) -> Plot | None:
@@ -89,7 +89,13 @@ def grouped_matrix(results: Results) -> Plot | None:
         "yaxis": names_axis(lefts, "Left side (antecedent), by its rarest item", downward=True),
     }
     note = "A dot is a group of rules, and its size is their highest support."
-    return Plot("Which items lead to which", note, [dots], layout, least_width=400 + 26 * len(rights))
+    return Plot(
+        "Which items lead to which",
+        note,
+        [dots],
+        layout,
+        least_width=190 + room_for(lefts) + 26 * len(rights),
+    )
 
 
 def parallel_coordinates(results: Results) -> Plot | None:
@@ -116,7 +122,13 @@ def parallel_coordinates(results: Results) -> Plot | None:
         "yaxis": names_axis(items, "Item", downward=True),
     }
     note = "Parallel coordinates, for the rules of highest leverage. A thicker line is a more confident rule."
-    return Plot("Rules as paths from item to item", note, lines, layout, least_width=640)
+    return Plot(
+        "Rules as paths from item to item",
+        note,
+        lines,
+        layout,
+        least_width=180 + room_for(items) + 90 * longest,
+    )
 
 
 def _of_few_items(rules: Iterable[Row]) -> list[Row]:
@@ -175,7 +187,7 @@ def _shaded(lifts: Sequence[float], title: str) -> Spec:
 def _round_values(values: Sequence[float]) -> list[float]:
     """A few ticks for a log scale."""
     low, high = min(values), max(values)
-    steps = _ROUND_STEPS if high < 300 * low else _ROUND_STEPS[:1]
+    steps = (1, 2, 5) if high < 30 * low else (1, 3) if high < 300 * low else (1,)
     ticks = [tick for power in range(-9, 10) for step in steps if low <= (tick := step * 10.0**power) <= high]
     return ticks if len(ticks) > 1 else sorted({float(f"{value:.3g}") for value in (low, high)})
 

@@ -10,6 +10,7 @@ from mba_spark.report.plots.style import (
     colour_bar,
     names_axis,
     plain,
+    room_for,
     titled,
 )
 from mba_spark.report.results import Results
@@ -32,6 +33,7 @@ def dendrogram(results: Results) -> Plot | None:
     # Most distances are close to 1, so an axis from 0 would crowd every join at its far end.
     heights = [merge["height"] for merge in results["cluster_merges"]]
     start = max(min(heights) - 0.1 * (max(heights) - min(heights)) - 0.01, 0)
+    names = [row["item"] for row in leaves]
     branches = {row["leaf"]: _Branch(at, start, row["cluster"]) for at, row in enumerate(leaves)}
     traces = []
     for node, merge in enumerate(results["cluster_merges"], len(results["clusters"])):
@@ -55,11 +57,11 @@ def dendrogram(results: Results) -> Plot | None:
     method = results.manifest["settings"]["clusters"]["method"].capitalize()
     layout = {
         "height": max(70 + _ROW_HEIGHT * len(leaves), 200),
-        "xaxis": titled(f"Jaccard distance ({method} linkage)", range=[start, max(heights) + 0.01]),
-        "yaxis": names_axis([row["item"] for row in leaves], downward=True, showgrid=False),
+        "xaxis": titled("Jaccard distance", range=[start, max(heights) + 0.01]),
+        "yaxis": names_axis(names, downward=True, showgrid=False),
     }
-    note = f"{_which(results)} Items that join further left share more baskets; a colour is a cluster."
-    return Plot("Which items cluster together", note, traces, layout)
+    note = f"{_which(results)} {method} linkage: items that join further left share more baskets."
+    return Plot("Which items cluster together", note, traces, layout, 190 + room_for(names))
 
 
 def heat_map(results: Results) -> Plot | None:
@@ -80,14 +82,20 @@ def heat_map(results: Results) -> Plot | None:
         "hovertext": [[_described(pair) if pair else "" for pair in line] for line in grid],
     }
     layout = {
-        "height": max(170 + _ROW_HEIGHT * len(items), 340),
+        "height": max(70 + room_for(items) + _ROW_HEIGHT * len(items), 340),
         "xaxis": names_axis(items, "Item", showgrid=False, tickangle=-60),
         "yaxis": names_axis(items, "Item", downward=True, showgrid=False),
     }
     floor = results.manifest["similarity_floor"]
     blank = f"in fewer than {floor:,} baskets" if floor > 1 else "never together"
     note = f"In the order of the clusters. Darker pairs are bought together more; blank ones are {blank}."
-    return Plot("Affinity between the same items", note, [cells], layout, 320 + _ROW_HEIGHT * len(items))
+    return Plot(
+        "Affinity between the same items",
+        note,
+        [cells],
+        layout,
+        140 + room_for(items) + _ROW_HEIGHT * len(items),
+    )
 
 
 def _leaves(results: Results) -> list[Row]:

@@ -17,6 +17,8 @@ _AXIS = {"automargin": True, "gridcolor": GRID, "zeroline": False, "title": {"st
 BASE_LAYOUT = {
     "font": {"family": "system-ui, 'Segoe UI', Helvetica, Arial, sans-serif", "size": 12, "color": INK},
     "margin": {"l": 10, "r": 10, "t": 10, "b": 10},
+    "paper_bgcolor": "rgba(0,0,0,0)",
+    "plot_bgcolor": "rgba(0,0,0,0)",
     "hovermode": "closest",
     "hoverlabel": {"bgcolor": "white", "align": "left", "font": {"color": INK}},
     "showlegend": False,
@@ -67,6 +69,11 @@ def names_axis(names: Sequence[str], title: str = "", *, downward: bool = False,
         ticklabelstandoff=4,
         **axis,
     )
+
+
+def room_for(names: Sequence[str]) -> int:
+    """The pixels that the names of an axis take."""
+    return 7 * max(len(shortened(name)) for name in names)
 
 
 def colour_bar(title: str, **bar: Any) -> Spec:

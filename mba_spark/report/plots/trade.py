@@ -3,7 +3,7 @@
 from collections import Counter
 from itertools import accumulate
 
-from mba_spark.report.plots.style import BLUE, BLUES, Plot, colour_bar, names_axis, titled, tooltips
+from mba_spark.report.plots.style import BLUE, BLUES, Plot, colour_bar, names_axis, room_for, titled, tooltips
 from mba_spark.report.results import Results
 from mba_spark.sentences import percent
 
@@ -14,6 +14,7 @@ _BEFORE_THE_TAIL = 0.99
 def top_items(results: Results) -> Plot | None:
     if not (items := results["items"][:_TOP_ITEMS]):
         return None
+    names = [row["item"] for row in items]
     figures = [f"{row['freq']:,} · {percent(row['support'])}" for row in items]
     bars = {
         "type": "bar",
@@ -30,9 +31,15 @@ def top_items(results: Results) -> Plot | None:
     layout = {
         "height": max(70 + 23 * len(items), 200),
         "xaxis": titled("Baskets", nticks=5),
-        "yaxis": names_axis([row["item"] for row in items], downward=True, showgrid=False),
+        "yaxis": names_axis(names, downward=True, showgrid=False),
     }
-    return Plot("The items in most baskets", "As a count, and as a share of all baskets.", [bars], layout)
+    return Plot(
+        "The items in most baskets",
+        "As a count, and as a share of all baskets.",
+        [bars],
+        layout,
+        230 + room_for(names),
+    )
 
 
 def basket_sizes(results: Results) -> Plot:

@@ -34,7 +34,7 @@ function columnsOf(table, names) {
   return names ? names.split(" ").flatMap((name) => columns.filter((column) => column.name === name)) : columns;
 }
 
-const shown = (row, column) => (row[column.name] === null ? "" : FORMATS[column.kind](row[column.name]));
+const shown = (row, column) => (row[column.name] === null ? "–" : FORMATS[column.kind](row[column.name]));
 
 function sorted(rows, column, rising) {
   const sign = rising ? 1 : -1;
