@@ -93,7 +93,7 @@ def _about_items(baskets: Baskets, products: Products) -> Iterator[str]:
     if twins := [" / ".join(sorted(group)) for group in by_case.values() if len(group) > 1]:
         yield f"Labels that differ only in case were kept apart ({len(twins):,}): {_some(twins)}."
     if odd := [label for label in labels[:5000] if _NOT_GOODS.search(products.names.get(label, label))]:
-        named = [f"{label} = {products.names[label]}" if label in products.names else label for label in odd]
+        named = [_with_code(label, products.names.get(label, label)) for label in odd]
         yield f"These may not be goods: {_some(named)}. To leave them out, set cleaning.exclude_items."
     missing = [label for label in labels if label not in products.known]
     if missing and products.known and products.level_of is None:
@@ -120,5 +120,9 @@ def _about_times(baskets: Baskets, reading: Reading) -> Iterator[str]:
         )
 
 
+def _with_code(label: str, name: str) -> str:
+    return name if label == name or name.endswith(f"({label})") else f"{name} ({label})"
+
+
 def _some(names: list[str]) -> str:
-    return ", ".join(names[:_EXAMPLES]) + (", ..." if len(names) > _EXAMPLES else "")
+    return ", ".join(names[:_EXAMPLES]) + (" and more" if len(names) > _EXAMPLES else "")

@@ -124,12 +124,19 @@ class Stored(Generic[T]):
 
 
 def exchange(*sources: Blocks[tuple[int, Any]], partitions: int) -> Blocks[Any]:
-    """Send each `(partition, value)` to exactly that partition."""
+    """Send each `(partition, value)` to exactly that partition. Each source arrives before the next."""
     routes = _routes(partitions)
     frames = [
         source.map(lambda sent: _pickled(routes[sent[0]], sent[1])).to_frame(_BLOCK_ROW) for source in sources
     ]
-    return Blocks(reduce(DataFrame.union, frames).repartition(partitions, "route"), _unpickled)
+    if len(frames) == 1:
+        return Blocks(frames[0].repartition(partitions, "route"), _unpickled)
+    in_turn = reduce(
+        DataFrame.union, (frame.selectExpr("*", f"{turn} as turn") for turn, frame in enumerate(frames))
+    )
+    return Blocks(
+        in_turn.repartition(partitions, "route").sortWithinPartitions("turn").drop("turn"), _unpickled
+    )
 
 
 def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:

@@ -1,29 +1,24 @@
 """CSV that a spreadsheet opens without running anything."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
 from typing import Any
 
 import pyarrow as pa
-
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+import pyarrow.compute as pc
+import pyarrow.csv
 
 
 def csv_bytes(table: pa.Table) -> bytes:
-    return csv_rows(table.column_names, zip(*table.to_pydict().values(), strict=True)).encode()
+    """UTF-8. Lists are joined with "|", and text that could start a formula gets an apostrophe."""
+    content = pa.BufferOutputStream()
+    pyarrow.csv.write_csv(pa.Table.from_arrays(list(map(_inert, table.columns)), table.column_names), content)
+    return content.getvalue().to_pybytes()
 
 
-def csv_rows(header: Sequence[str], rows: Iterable[Iterable[Any]]) -> str:
-    """Lists are joined with "|"; text that could start a formula gets an apostrophe."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(map(_cell, row) for row in rows)
-    return text.getvalue()
-
-
-def _cell(value: Any) -> Any:
-    if isinstance(value, list):
-        value = "|".join(map(str, value))
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+def _inert(column: Any) -> Any:
+    if pa.types.is_list(column.type):
+        column = pc.binary_join(column, "|")
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type) or pa.types.is_large_string(column.type):
+        return pc.replace_substring_regex(column, r"^([=+\-@\t\r])", r"'\1")
+    return column

@@ -95,7 +95,7 @@ def load(output: str | os.PathLike[str]) -> Run:
     """The latest run under an output folder, or the run in a run's own folder."""
     location = os.fspath(output).rstrip("/") or "/"
     try:
-        system, folder = _file_system(location)
+        system, folder = file_system(location)
         if system.get_file_info(f"{folder}/{LATEST}").is_file:
             with system.open_input_stream(f"{folder}/{LATEST}") as stream:
                 folder = f"{folder}/{json.loads(stream.read())['run']}"
@@ -108,7 +108,7 @@ def load(output: str | os.PathLike[str]) -> Run:
         raise InputError(f"The run in {location} cannot be read: {error}") from None
 
 
-def _file_system(location: str) -> tuple[Any, str]:
+def file_system(location: str) -> tuple[Any, str]:
     if re.match(r"\w{2,}:/", location):
         return pyarrow.fs.FileSystem.from_uri(re.sub(r"^s3[an]:", "s3:", location))
     return pyarrow.fs.LocalFileSystem(), Path(location).resolve().as_posix()

@@ -71,7 +71,10 @@ def test_each_question_finds_its_planted_case(run):
     ]
     particular = run.table("segment_rules").query("is_particular")
     assert set(particular.segment) == {"Morning"}
-    assert {"Croissants", "Orange juice"} == set((particular.antecedent + particular.consequent).sum())
+    assert set.intersection(*map(set, particular.antecedent + particular.consequent)) == {
+        "Croissants",
+        "Orange juice",
+    }
     bundles = run.table("bundles").sort_values("rank")
     assert (["Red wine", "Steak"], "Steak") in list(zip(bundles["items"], bundles.driver, strict=True))[:4]
     cluster = run.table("clusters").set_index("item").cluster

@@ -9,7 +9,7 @@ from typing import Any
 from mba_spark.cli.terminal import printable
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.report.building import SELECTION, build
-from mba_spark.stored import _file_system, load
+from mba_spark.stored import file_system, load
 
 
 def report(arguments: Namespace) -> None:
@@ -25,7 +25,7 @@ def report(arguments: Namespace) -> None:
         raise InputError(f"{run.folder}/{SELECTION} cannot be read: {error}") from None
     files = build(selection, run.manifest)
     try:
-        system, folder = _file_system(arguments.to) if arguments.to else (run.system, run.folder)
+        system, folder = file_system(arguments.to) if arguments.to else (run.system, run.folder)
         system.create_dir(folder)
         for name, content in files.items():
             _replace(system, folder, name, content)

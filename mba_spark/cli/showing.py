@@ -8,22 +8,38 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mba_spark.cli.terminal import console, print_rows, printable
-from mba_spark.csv_text import csv_rows
 from mba_spark.stored import load
 
 
 def show(arguments: Namespace) -> None:
     from mba_spark.cli.selecting import select
 
-    run = load(arguments.output)
-    top = arguments.top or (arguments.default_top if arguments.format == "table" else None)
+    run, for_people = load(arguments.output), arguments.format == "table"
+    top = arguments.top or (arguments.default_top if for_people else None)
+    filters = {"item": arguments.item, "category": arguments.category}
+    is_shortlist = for_people and arguments.table == "findings" and not (arguments.sort or arguments.item)
     table, n_rows = select(
-        run, arguments.table, item=arguments.item, category=arguments.category, sort=arguments.sort, top=top
+        run, arguments.table, **filters, sort=arguments.sort, top=top * 50 if is_shortlist else top
     )
-    left_out = _print(table.to_pylist(), table.column_names, arguments.format, run.names)
-    if arguments.format == "table":
-        more = f" No room for {', '.join(left_out)}: --format csv has them." if left_out else ""
-        print(f"{len(table):,} of {n_rows:,} rows.{more}", file=sys.stderr)
+    if not for_people:
+        return _print_data(table, arguments.format)
+    rows = table.to_pylist()
+    if is_shortlist and len(rows) > top:
+        rows = varied(rows, top)
+    sorted_by = [arguments.sort.partition(":")[0]] if arguments.sort else []
+    usual = _USUAL_COLUMNS.get(arguments.table, "").split() or table.column_names
+    columns = [
+        name for name in dict.fromkeys(usual + sorted_by) if table[name].null_count < max(len(table), 1)
+    ]
+    no_room = print_rows(console(), rows, columns, run.names)
+    told = f"{len(rows):,} of {n_rows:,} rows."
+    told += " Findings that repeat an item are passed over; --sort rank shows them." * (
+        is_shortlist and n_rows > top
+    )
+    print(
+        told + " --format csv has every column." * bool(no_room or usual != table.column_names),
+        file=sys.stderr,
+    )
 
 
 def recommend(arguments: Namespace) -> None:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from pyspark.sql import functions as F
-
 from mba_spark.job.publishing import RunFolder
+from mba_spark.report.fetching import fetch
+from mba_spark.report.picking import Pick
 from mba_spark.sentences import Row, varied
 
-_SHOWN, _CONSIDERED = 5, 200
+_SHOWN, _CONSIDERED = 5, 100
 
 
 class Headlines(NamedTuple):
@@ -18,12 +18,12 @@ class Headlines(NamedTuple):
 
 
 def headlines(folder: RunFolder, manifest: dict[str, Any], names: Mapping[str, str]) -> Headlines:
-    def top(table: str, *order: Any) -> list[Row]:
-        if not manifest["tables"].get(table):
-            return []
-        return varied(
-            [row.asDict() for row in folder.read_table(table).orderBy(*order).take(_CONSIDERED)], _SHOWN
+    def top(table: str, *order: str) -> list[Row]:
+        n_rows = manifest["tables"].get(table)
+        return (
+            varied(fetch(folder, table, n_rows, [Pick(order, _CONSIDERED)]).to_pylist(), _SHOWN)
+            if n_rows
+            else []
         )
 
-    by_leverage = top("rules", F.desc("leverage"), F.desc("confidence"), "antecedent", "consequent")
-    return Headlines(top("findings", "rank"), by_leverage, names)
+    return Headlines(top("findings", "rank"), top("rules", "leverage", "confidence"), names)

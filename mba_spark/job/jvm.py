@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,7 @@ def own_jvm(
     archive = _class_archive(java)
     draft = archive.with_suffix(f".{os.getpid()}") if archive and not archive.exists() else None
     options = ["-XX:+UseParallelGC", "-XX:-UsePerfData"]
+    options += ["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []
     options += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"] if brief else []
     options += (
         [f'"-XX:ArchiveClassesAtExit={draft}"' if draft else f'"-XX:SharedArchiveFile={archive}"']
@@ -59,6 +61,9 @@ def own_jvm(
     try:
         yield
     finally:
+        gateway.shutdown()
+        gateway.proc.stdin.close()
+        SparkContext._gateway = SparkContext._jvm = None
         if draft and archive:
             _keep_archive(gateway.proc, draft, archive)
 
@@ -104,8 +109,6 @@ def _class_archive(java: Path) -> Path | None:
 
 def _keep_archive(jvm: "subprocess.Popen[bytes]", draft: Path, archive: Path) -> None:
     """The JVM writes the archive as it ends. A partial one would crash later runs, so wait, then rename."""
-    assert jvm.stdin is not None
-    jvm.stdin.close()
     with suppress(OSError, subprocess.TimeoutExpired):
         if jvm.wait(_ARCHIVE_SECONDS) == 0:
             draft.replace(archive)

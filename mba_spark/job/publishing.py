@@ -84,9 +84,9 @@ class Output:
         """A folder that is removed again unless it was finished."""
         run_id = f"{run_date}_{datetime.now(UTC).strftime(_STARTED)[:-3]}_{secrets.token_hex(2)}"
         folder = RunFolder(self.spark, self.storage, f"{self.uri}/runs/{run_id}")
-        with self._reachable():
-            folder.write_file(_MARK, b"")
         try:
+            with self._reachable():
+                folder.write_file(_MARK, b"")
             yield folder
         except BaseException:
             with suppress(Exception):

@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import accumulate
 from pathlib import Path
 from threading import Thread
 
@@ -28,12 +29,12 @@ LOCAL = {
     "spark.ui.enabled": "false",
     "spark.python.daemon.module": "mba_spark.job.daemon",
 }
-_SMALL_INPUT_BYTES = 12 << 20
+_SMALL_INPUT_BYTES = 8 << 20
 
 
 @contextmanager
 def open_session(
-    settings: Settings, *, verbose: bool, meanwhile: Callable[[], object]
+    settings: Settings, *, verbose: bool, brief: bool = False, meanwhile: Callable[[], object]
 ) -> Iterator[SparkSession]:
     """`meanwhile` runs while the JVM starts. What the user configured wins over our tuning."""
     given = {
@@ -45,9 +46,7 @@ def open_session(
             SparkContext._ensure_initialized()
         else:
             launch = _launch_conf(settings) | given
-            stack.enter_context(
-                own_jvm(launch, brief=bool(os.environ.get("C1")), verbose=verbose, meanwhile=meanwhile)
-            )
+            stack.enter_context(own_jvm(launch, brief=brief, verbose=verbose, meanwhile=meanwhile))
         conf = SparkConf().setAll(list(given.items()))
         is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
         for key, value in (TUNING | (LOCAL if is_local else {})).items():
@@ -90,10 +89,12 @@ def _heap() -> str:
     return f"{min(max(total // 4 >> 20, 1024), 8192)}m"
 
 
-def _is_small(settings: Settings) -> bool:
+def may_be_brief(settings: Settings) -> bool:
+    """Is the JVM ours to start, in local mode, for a small input on this machine?"""
+    if "PYSPARK_GATEWAY_PORT" in os.environ or not (settings.spark.master or "local").startswith("local"):
+        return False
     path = Path(settings.input.path or "")
-    files = path.rglob("*") if os.path.isdir(path) else [path] if os.path.isfile(path) else None  # noqa: PTH112, PTH113
-    total = 0
-    return files is not None and all(
-        (total := total + file.stat().st_size) < _SMALL_INPUT_BYTES for file in files
-    )
+    with suppress(OSError):
+        sizes = accumulate(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+        return all(total < _SMALL_INPUT_BYTES for total in sizes)
+    return False

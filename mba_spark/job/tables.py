@@ -12,6 +12,7 @@ from mba_spark.errors import ConfigError
 from mba_spark.job.publishing import RunFolder
 from mba_spark.job.steps import Steps
 from mba_spark.mining.eclat import Scope, frequent_itemsets
+from mba_spark.mining.limits import most_rules
 from mba_spark.questions import overview, segments
 from mba_spark.questions.bundles import bundles
 from mba_spark.questions.changes import Windows, changes
@@ -21,6 +22,7 @@ from mba_spark.questions.substitutes import substitutes
 from mba_spark.similarity import top_neighbours
 
 REPORT = "report"
+_MANY_ROWS = 3_000_000
 
 # By name: a DataFrame or an Arrow table to write as Parquet, bytes for a file, or a dict for the manifest.
 Made = dict[str, Any]
@@ -155,6 +157,13 @@ RESULTS = {
     "also_bought": Result("Recommendations", _also_bought),
     "evaluation": Result("Evaluation", _evaluation),
 }
+
+
+def are_large(steps: Steps, names: Sequence[str]) -> bool:
+    return (
+        not {"itemsets", "rules"}.isdisjoint(names)
+        and most_rules(steps.itemsets.tree.by_size(), 1) > _MANY_ROWS
+    )
 
 
 def wants_report(settings: Settings) -> bool:

@@ -6,6 +6,8 @@ leave it.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -14,12 +16,13 @@ import pyarrow as pa
 from mba_spark.baskets.census import coded_lists, keep_items
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks, cores, exchange
-from mba_spark.columns import as_lists, deal, joined, list_column, numbers, offsets_of, with_columns
+from mba_spark.columns import as_lists, batched, deal, joined, list_column, numbers, offsets_of, with_columns
 from mba_spark.kernels.grouping import group_lists, group_positions
 from mba_spark.kernels.rows import Array, Lists
 from mba_spark.kernels.tally import Shelf, Tallies, tally
 from mba_spark.mining.partitioning import balance, groups_for
 
+_CANDIDATES_HELD = 500_000
 _CANDIDATES_IN_BATCH = 20_000
 _ENTRIES_IN_BATCH = 30_000_000
 
@@ -86,12 +89,15 @@ def recount(
         return ((group, (group, share)) for group, share in deal(table, rows))
 
     def count_group(received: Iterator[tuple[int | None, pa.Table]]) -> Iterator[pa.Table]:
-        shares: dict[int | None, list[pa.Table]] = {}
-        for group, share in received:
-            shares.setdefault(group, []).append(share)
-        for group in shares.keys() - {None}:
-            counter = Counter(joined(shares.pop(None)), group_of == group)
-            yield from (summarise(batch, counter) for batch in _batches(joined(shares[group]), freq))
+        # All baskets come first, so candidates can be streamed past them.
+        for group, shares in groupby(received, key=itemgetter(0)):
+            tables = map(itemgetter(1), shares)
+            if group is None:
+                own_baskets = joined(list(tables))
+                continue
+            counter = Counter(own_baskets, group_of == group)
+            for held in batched(tables, _CANDIDATES_HELD):
+                yield from (summarise(batch, counter) for batch in _batches(held, freq))
 
     sent = baskets.blocks.flat_map(send_baskets), candidates.flat_map(send_candidates)
     return exchange(*sent, partitions=n_groups).pipe(count_group)

@@ -35,7 +35,7 @@ def test_codes_without_names_are_called_by_their_type():
 def test_margins_are_shares():
     rows = ("a", "0.35"), ("b", "12,5 %"), ("c", None), ("a", "0.35")
     assert read_products(table("item Margin", *rows)).margins == {"a": 0.35, "b": 0.125}
-    with pytest.raises(InputError, match="0.35 or 35%"):
+    with pytest.raises(InputError, match="or 35%"):
         read_products(table("item margin", ("a", "35")))
 
 
