@@ -19,7 +19,7 @@ from mba_spark.job.session import LOCAL, TUNING
 
 CORE_AND_REPORT = "items,itemsets,rules,pairs,similar_items,findings,report"
 # MLlib is run again only where a run takes less than this, and with the quick compiler where less than that.
-_REPEATED_BELOW, _BRIEF_BELOW = 60, 25
+_REPEATED_BELOW, _BRIEF_BELOW = 60, 60
 
 
 def mllib(
@@ -106,6 +106,7 @@ def race(work: Path, title: str, lines: Path, min_count: int) -> list[float]:
 def main(data: Path, work: Path) -> None:
     # The first run on a machine compiles the kernels and archives Spark's classes, for both sides.
     our_job(work, inputs.bakery(work, data))
+    mllib(work, inputs.bakery(work, data), 0.0025, 1, False)
     heading("Input", "Count", "Itemsets / rules", "Ours, s", "MLlib, s", "MLlib's partitions", "Ratio")
     race(work, "Bakery", inputs.bakery(work, data), 24)
     race(work, "Groceries", inputs.groceries(work, data), 10)

@@ -81,7 +81,7 @@ def test_hostile_labels_stay_text(command, tmp_path):
     assert "\x1b" not in command("run", tmp_path / "in.csv", "--output", out, "--only", "items,rules")[1]
     shown = command("show", out, "items")[1]
     assert all(label in shown for label in (*HOSTILE[:4], "\\x1b[31mz"))
-    assert "\n'=1+1," in command("show", out, "items", "--format", "csv")[1]
+    assert '\n"\'=1+1",' in command("show", out, "items", "--format", "csv")[1]
     rules = json.loads(command("show", out, "rules", "--format", "json")[1], parse_constant=pytest.fail)
     assert {rule["consequent"][0] for rule in rules} == set(HOSTILE)
     assert {rule["conviction"] for rule in rules} == {None}

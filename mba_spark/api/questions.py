@@ -126,7 +126,7 @@ def _segmented(baskets: DataFrame, by: list[str]) -> Iterator[segments.Segments]
     segmenters = {
         name: segmenter(name, kept=kept, joined={}, no_time=no_time, columns=baskets.columns) for name in by
     }
-    with pack_frame(baskets, use=("time", "day"), keep=kept) as packed:
+    with pack_frame(baskets, use=("time", "day", "customer"), keep=kept) as packed:
         yield segments.split(packed, segmenters)
 
 

@@ -4,11 +4,22 @@ import json
 import math
 import sys
 from argparse import Namespace
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from mba_spark.cli.terminal import console, print_rows, printable
+from mba_spark.sentences import varied
 from mba_spark.stored import load
+
+# A terminal has no room for all the columns of these.
+_USUAL_COLUMNS = {
+    "findings": "rank antecedent consequent freq expected_freq adjusted_lift confidence customers",
+    "category_findings": "category rank antecedent consequent freq expected_freq adjusted_lift",
+    "bundles": "rank items driver excess_freq excess_revenue excess_margin promo_share",
+    "changes": "rank change items earlier_freq freq earlier_adjusted_lift adjusted_lift",
+    "next_visit": "rank item other is_repeat freq confidence base_rate",
+    "segment_rules": "segment antecedent consequent freq is_particular confidence confidence_elsewhere lift",
+}
 
 
 def show(arguments: Namespace) -> None:
@@ -51,29 +62,29 @@ def recommend(arguments: Namespace) -> None:
     )
     if found.unknown:
         print(printable(f"Not known to this run: {', '.join(found.unknown)}"), file=sys.stderr)
-    columns = (
-        ["item", "score", "reason"] if arguments.format == "table" else ["item", "name", "score", "reason"]
-    )
-    rows = [{name: getattr(one, name) for name in columns} for one in found]
-    _print(rows, columns, arguments.format, {one.item: one.name or one.item for one in found})
-
-
-def _print(
-    rows: Sequence[Mapping[str, Any]], columns: Sequence[str], form: str, names: Mapping[str, str]
-) -> list[str]:
-    """Programs get labels as they are stored; people get names."""
-    if form == "table":
-        return print_rows(console(), rows, columns, names)
-    if form == "csv":
-        text = csv_rows(columns, ([row[name] for name in columns] for row in rows))
-        sys.stdout.write("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
+    rows = [{name: getattr(one, name) for name in ("item", "name", "score", "reason")} for one in found]
+    if arguments.format == "table":
+        print_rows(console(), rows, ["name", "score", "reason"], {})
+    elif arguments.format == "json":
+        _print_json(rows)
     else:
-        print(
-            "["
-            + ",\n ".join(json.dumps({key: _finite(value) for key, value in row.items()}) for row in rows)
-            + "]"
-        )
-    return []
+        _print_data(pa.Table.from_pylist(rows), "csv")
+
+
+def _print_data(table: pa.Table, form: str) -> None:
+    """Programs get labels as they are stored, where people get names."""
+    if form == "json":
+        return _print_json(row for batch in table.to_batches(1 << 16) for row in batch.to_pylist())
+    text = csv_bytes(table).decode()
+    sys.stdout.write("\n".join(map(printable, text.split("\n"))) if sys.stdout.isatty() else text)
+
+
+def _print_json(rows: Iterable[Mapping[str, Any]]) -> None:
+    print(
+        "["
+        + ",\n ".join(json.dumps({key: _finite(value) for key, value in row.items()}) for row in rows)
+        + "]"
+    )
 
 
 def _finite(value: Any) -> Any:

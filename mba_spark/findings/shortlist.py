@@ -17,7 +17,6 @@ from mba_spark.columns import (
     appended,
     as_lists,
     batched,
-    encoded,
     list_column,
     numbers,
     owners,
@@ -26,10 +25,9 @@ from mba_spark.columns import (
 )
 from mba_spark.findings.adjusted import recount_rules
 from mba_spark.findings.strata import Strata, named_splits, stratify
-from mba_spark.kernels.rows import Array
 from mba_spark.kernels.strata import RuleTallies
 from mba_spark.mining.itemsets import Itemsets, labelled
-from mba_spark.mining.recount import Counter, recount, totals
+from mba_spark.mining.recount import Counter, each_customer, recount, totals
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
 LONGEST_FINDING = 3
@@ -126,7 +124,7 @@ def _checks(
         if longer.any():
             p_value[longer] = strata.judge(strata.tallies_given_prefix(batch.filter(longer), counter)).p_value
         items = appended(x, c)
-        by_customer = counter.tally(batch["prefix"], items, by=_customer) if knows_customers else None
+        by_customer = counter.tally(batch["prefix"], items, by=each_customer) if knows_customers else None
         in_order = items.values[np.lexsort((items.values, owners(items.offsets)))]
         return with_columns(
             batch,
@@ -157,12 +155,6 @@ def _checks(
     )
     frame = checks.to_frame(schemas.of("categories", *names))
     return frame.withColumn("categories", F.expr("sort_array(array_except(categories, array(string(null))))"))
-
-
-def _customer(baskets: pa.Table) -> Array:
-    """A basket with no customer counts as a customer of its own."""
-    known = numbers(encoded(baskets["customer"]).indices, np.int64, -1)
-    return np.where(known >= 0, known, -1 - np.arange(len(known)))
 
 
 def _strongest(rules: DataFrame) -> DataFrame:

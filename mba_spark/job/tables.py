@@ -100,6 +100,7 @@ def _segment_rules(steps: Steps) -> Made:
         min_support=steps.min_support,
         min_confidence=settings.rules.min_confidence,
         max_len=settings.segments.max_len or settings.mining.max_len,
+        min_customers=settings.findings.min_customers,
         limit=min(settings.limits.itemsets, settings.limits.rules),
     )
     return {"segment_rules": rules}

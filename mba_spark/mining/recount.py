@@ -16,7 +16,17 @@ import pyarrow as pa
 from mba_spark.baskets.census import coded_lists, keep_items
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks, cores, exchange
-from mba_spark.columns import as_lists, batched, deal, joined, list_column, numbers, offsets_of, with_columns
+from mba_spark.columns import (
+    as_lists,
+    batched,
+    deal,
+    encoded,
+    joined,
+    list_column,
+    numbers,
+    offsets_of,
+    with_columns,
+)
 from mba_spark.kernels.grouping import group_lists, group_positions
 from mba_spark.kernels.rows import Array, Lists
 from mba_spark.kernels.tally import Shelf, Tallies, tally
@@ -118,6 +128,12 @@ def rarest(itemsets: Lists, freq: Array) -> Array:
     """Each itemset's rarest item: the prefix with fewest baskets to look through."""
     ranked = freq[itemsets.values] * len(freq) + itemsets.values
     return (np.minimum.reduceat(ranked, itemsets.offsets[:-1]) % max(len(freq), 1)).astype(np.int32)
+
+
+def each_customer(baskets: pa.Table) -> Array:
+    """A basket with no customer counts as a customer of its own."""
+    known = numbers(encoded(baskets["customer"]).indices, np.int64, -1)
+    return np.where(known >= 0, known, known.max(initial=0) + 1 + np.arange(len(known)))
 
 
 def totals(tallies: Tallies) -> Array:

@@ -77,12 +77,18 @@ def next_visit(baskets: Baskets, *, min_count: int, within_days: int | None = No
 
 
 def _ranked(pairs: DataFrame, n_visits: int) -> DataFrame:
-    # Two things that a household simply likes follow each other both ways. Only the surplus is a sequence.
+    # Two things that a household simply likes follow each other both ways. Only the surplus is a sequence,
+    # and between best sellers chance alone gives a large one, so three standard deviations are taken off.
     expected = f"double(item_freq) * other_freq / {max(n_visits, 1)}"
     excess = f"freq - if(item = other, {expected}, greatest({expected}, reverse_freq))"
     measured = pairs.selectExpr("*", "item = other as is_repeat", f"{excess} as excess_freq")
     return measured.selectExpr(
-        rank_by("round(excess_freq, 6) desc", "item", "other", within="is_repeat"),
+        rank_by(
+            "round(excess_freq - 3 * sqrt(2 * freq - excess_freq), 6) desc",
+            "item",
+            "other",
+            within="is_repeat",
+        ),
         *("item", "other", "is_repeat", "freq", "item_freq"),
         "freq / item_freq as confidence",
         f"other_freq / {max(n_visits, 1)} as base_rate",
@@ -100,10 +106,10 @@ def _sequels(baskets: Baskets, min_count: int, within_days: int | None) -> Block
     def send(block: pa.Table) -> Iterator[tuple[int, pa.Table]]:
         lists = coded_lists(block, labels)
         table = with_columns(
-            block.select(["customer", "time", "day"]),
+            block.select(["customer", "day"]),
             items=list_column(lists.offsets, pa.array(lists.values)),
         )
-        known = pc.and_(block["customer"].is_valid(), block["time"].is_valid())
+        known = pc.and_(block["customer"].is_valid(), block["day"].is_valid())
         return scatter(keep_items(table, wanted[lists.values]).filter(known), ["customer"], partitions)
 
     def paired(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
@@ -114,16 +120,16 @@ def _sequels(baskets: Baskets, min_count: int, within_days: int | None) -> Block
 
 
 def _follow_ups(baskets: pa.Table, n_items: int, within_days: int | None, last_day: int) -> pa.Table:
-    """A block whose labels are `2 * code + side`. Baskets of one customer at one time are one visit."""
-    customer, time = (
+    """A block whose labels are `2 * code + side`. A customer's baskets of one day are one visit."""
+    customer, day = (
         numbers(encoded(baskets["customer"]).indices, np.int64),
-        numbers(baskets["time"], np.int64),
+        numbers(baskets["day"], np.int64),
     )
-    order = np.lexsort((time, customer))
-    starts = run_starts(customer[order], time[order])
+    order = np.lexsort((day, customer))
+    starts = run_starts(customer[order], day[order])
     lists = as_lists(baskets["items"].take(order))
     visits = Lists(lists.offsets[np.append(starts, len(order))], lists.values)
-    customer, day = customer[order][starts], numbers(baskets["day"], np.int64)[order][starts]
+    customer, day = customer[order][starts], day[order][starts]
     if within_days is None:
         now = np.flatnonzero(customer[1:] == customer[:-1])
         until = now + 2

@@ -5,13 +5,16 @@ walks all segments in one pass, and the rule join keeps them apart with no furth
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cache
 from math import comb
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
@@ -31,6 +34,7 @@ from mba_spark.columns import (
     with_columns,
 )
 from mba_spark.errors import LimitExceeded
+from mba_spark.findings.shortlist import MIN_CUSTOMERS
 from mba_spark.kernels.rows import Array
 from mba_spark.kernels.tails import fisher_tails
 from mba_spark.kernels.tree import LONGEST
@@ -57,6 +61,7 @@ class Segments:
     baskets: Baskets
     table: pa.Table
     scoped: Baskets
+    rows_of: Callable[[pa.Table], dict[str, Array]]
 
     @property
     def rows_and_codes(self) -> tuple[Array, Array]:
@@ -82,17 +87,21 @@ def split(baskets: Baskets, segmenters: Mapping[str, Segmenter]) -> Segments:
     )
     labels, columns = baskets.census.labels, table["segment_by"].to_pylist()
 
+    def rows_of(block: pa.Table) -> dict[str, Array]:
+        """For each way to segment, each basket's row of the table."""
+        rows = {}
+        for by, segment_of in segmenters.items():
+            names = table["segment"].slice(first := columns.index(by), columns.count(by))
+            rows[by] = first + codes_of(segment_labels(segment_of, block), names).astype(np.int64)
+        return rows
+
     def scoped(block: pa.Table) -> Iterator[pa.Table]:
         lists = coded_lists(block, labels)
-        for by, segment_of in segmenters.items():
-            first = columns.index(by)
-            row = first + codes_of(
-                segment_labels(segment_of, block), table["segment"].slice(first, columns.count(by))
-            )
-            own = np.repeat(row.astype(np.int64), np.diff(lists.offsets)) * len(labels) + lists.values
+        for row in rows_of(block).values():
+            own = np.repeat(row, np.diff(lists.offsets)) * len(labels) + lists.values
             yield pa.table({"items": list_column(lists.offsets, encoded(pa.array(own)))})
 
-    return Segments(baskets, table, baskets.derive(baskets.blocks.flat_map(scoped)))
+    return Segments(baskets, table, baskets.derive(baskets.blocks.flat_map(scoped)), rows_of)
 
 
 def segment_items(segments: Segments, *, top_k: int = 20) -> pa.Table:
@@ -124,6 +133,7 @@ def segment_rules(
     min_support: float | Fraction,
     min_confidence: float,
     max_len: int | None = None,
+    min_customers: int = MIN_CUSTOMERS,
     limit: int = DEFAULT_LIMIT,
 ) -> DataFrame:
     """Every segment's rules, with `is_particular` where a rule is stronger there than in the other baskets."""
@@ -142,7 +152,9 @@ def segment_rules(
         raise _too_many("rules", limit, min_support)
     n_frequent = np.bincount(rows[segments.scoped.census.freq >= floors[rows]], minlength=len(floors))
     possible = [sum(size * comb(int(n), size) for n in n_frequent) for size in range(itemsets.longest + 1)]
-    tested = _compared(segments, rules, np.array([min(n, 10**300) for n in possible], np.float64))
+    tested = _compared(
+        segments, rules, np.array([min(n, 10**300) for n in possible], np.float64), min_customers
+    )
     names = ("segment_by", "segment", *COUNTS)
     schema = schemas.of(*names, "n_baskets", "p_value", "is_particular", confidence_elsewhere=T.DoubleType())
     return tested.to_frame(schema).selectExpr(
@@ -155,10 +167,15 @@ def segment_rules(
     )
 
 
-def _compared(segments: Segments, rules: DataFrame, possible: Array) -> Blocks[pa.Table]:
+def _compared(segments: Segments, rules: DataFrame, possible: Array, min_customers: int) -> Blocks[pa.Table]:
     """Recount each rule over all baskets; what is not in its segment is elsewhere."""
     (rows, codes), census, table = segments.rows_and_codes, segments.baskets.census, segments.table
-    item_freq, n_all = census.freq, census.n_baskets
+    item_freq, n_all, rows_of = census.freq, census.n_baskets, segments.rows_of
+    knows_customers = "customer" in segments.baskets.columns
+
+    def carry(block: pa.Table) -> dict[str, Any]:
+        own = {f"segment {by}": row for by, row in rows_of(block).items()}
+        return {"customer": block["customer"], **own} if knows_customers else {}
 
     def unscoped(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for batch in batched(batches, 200_000):
@@ -191,15 +208,37 @@ def _compared(segments: Segments, rules: DataFrame, possible: Array) -> Blocks[p
         p_value = np.maximum(
             fisher_tails(both, x, c, n), np.where((expected_elsewhere > 0) | (n == n_all), higher, 0)
         )
+        is_particular = p_value * possible[np.diff(antecedents.offsets) + 1] <= ALPHA
+        for by in own["segment_by"].unique().to_pylist() if knows_customers else ():
+            if (flagged := is_particular & numbers(pc.equal(own["segment_by"], by), np.bool_)).any():
+                is_particular[flagged] = _customers(batch.filter(flagged), counter, by) >= min_customers
         return with_columns(
             batch,
             **dict(zip(own.column_names, own.columns, strict=True)),
             confidence_elsewhere=pa.array((both_all - both) / np.maximum(x_all - x, 1), mask=x_all == x),
             p_value=p_value,
-            is_particular=p_value * possible[np.diff(antecedents.offsets) + 1] <= ALPHA,
+            is_particular=is_particular,
         )
 
-    return recount.recount(segments.baskets, Blocks.of(rules).pipe(unscoped), tested, min_freq=LEAST_COUNT)
+    return recount.recount(
+        segments.baskets, Blocks.of(rules).pipe(unscoped), tested, carry=carry, min_freq=LEAST_COUNT
+    )
+
+
+def _customers(rules: pa.Table, counter: recount.Counter, by: str) -> Array:
+    """How many customers in its own segment buy each rule's items."""
+    itemsets = appended(as_lists(rules["antecedent_codes"]), numbers(rules["consequent_codes"], np.int32))
+    found = counter.tally(rules["prefix"], itemsets, by=_segment_and_customer(by))
+    rule = np.repeat(np.arange(len(rules)), found.ends - found.starts)
+    return np.bincount(
+        rule[found.labels >> 32 == numbers(rules["row"], np.int64)[rule]], minlength=len(rules)
+    )
+
+
+@cache
+def _segment_and_customer(by: str) -> Callable[[pa.Table], Array]:
+    """Cached, because a counter sorts its baskets once for each labelling that it is handed."""
+    return lambda baskets: numbers(baskets[f"segment {by}"], np.int64) << 32 | recount.each_customer(baskets)
 
 
 def _few(sizes: Counter[tuple[str, str]]) -> Counter[tuple[str, str]]:

@@ -1,5 +1,7 @@
 """Recommending for a DataFrame of carts."""
 
+from typing import TYPE_CHECKING
+
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -9,7 +11,9 @@ from mba_spark.arguments import check_count
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted, require_column
 from mba_spark.recommendations.scoring import Recommender
-from mba_spark.stored import Run
+
+if TYPE_CHECKING:
+    from mba_spark.stored import Run
 
 _ANSWER = schemas.of(
     recommendations=T.ArrayType(schemas.of("item", "name", "score", reason=T.StringType())),
@@ -20,7 +24,7 @@ _Labels = list[str | None] | None
 
 def recommend_carts(
     carts: DataFrame,
-    run: Run | Recommender,
+    run: "Run | Recommender",
     top_k: int = 5,
     *,
     items_col: str = "items",

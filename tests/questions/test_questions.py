@@ -53,9 +53,13 @@ def test_segment_rules_equal_mining_each_segment_alone(spark):
         "y": random_baskets(2, 900),
         None: random_baskets(3, 40),
     }
-    segments["x"] += ["pq"] * 12
-    rows = [(list(basket), name) for name, baskets in segments.items() for basket in baskets]
-    baskets = spark.createDataFrame(rows, "items array<string>, `a``b` string").coalesce(2)
+    segments["x"] += ["pq"] * 12 + ["st"] * 12
+    rows = [
+        (list(basket), name, "habit" if basket == "st" else None)
+        for name, baskets in segments.items()
+        for basket in baskets
+    ]
+    baskets = spark.createDataFrame(rows, "items array<string>, `a``b` string, customer string").coalesce(2)
     found = mba_spark.segment_rules(baskets, "a`b", 0.03, 0.3).collect()
     for name, min_count in (("x", 10), ("y", 27), (None, 5)):
         own = [row for row in found if row.segment == (name or "unknown")]
@@ -69,6 +73,7 @@ def test_segment_rules_equal_mining_each_segment_alone(spark):
         (row.segment, "".join(row.antecedent + row.consequent)) for row in found if row.is_particular
     }
     assert {("x", "ab"), ("x", "pq")} <= particular
+    assert ("x", "st") not in particular
     assert {segment for segment, _ in particular} == {"x"}
     [rule] = [row for row in found if (row.segment, row.antecedent, row.consequent) == ("x", ["a"], ["b"])]
     others = segments["y"] + segments[None]
@@ -144,7 +149,7 @@ def test_substitutes_agree_with_the_oracle_and_pass_over_what_is_bought_alone(sp
 def test_next_visit(spark, shop, within_days):
     sequels = []
     for _, own in shop.dropna().groupby("customer"):
-        visits = list(zip(own.time.dt.normalize(), own["items"], strict=True))
+        visits = list(own["items"].groupby(own.time.dt.normalize()).sum().map(set).items())
         if within_days is None:
             sequels += [(now, later) for (_, now), (_, later) in pairwise(visits)]
             continue
