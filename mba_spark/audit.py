@@ -8,13 +8,10 @@ from typing import Any
 
 from mba_spark.baskets.ledger import KEPT, READ
 from mba_spark.baskets.packed import Baskets
-from mba_spark.errors import InputError
+from mba_spark.baskets.receipts import refuse_reused_numbers, reused_numbers
 from mba_spark.products import Products
 from mba_spark.reading import Reading
-from mba_spark.reading.columns import with_value
 
-# A few receipts left open overnight are worth a note. More than this share means reused numbers.
-_MOST_MIXED = 0.001
 _NIGHT_HOURS, _MOST_AT_NIGHT = range(1, 5), 0.03
 _NOT_GOODS = re.compile(
     r"^none$|^adjustment$|postage|^carriage$|carrier bag|shopping bag|gasoline|^fuel$", re.IGNORECASE
@@ -25,8 +22,8 @@ _EXAMPLES = 3
 def audit(baskets: Baskets, reading: Reading, products: Products) -> dict[str, Any]:
     """The manifest's account of the input. It raises where the baskets themselves would be wrong."""
     ledger, days = baskets.ledger, baskets.ledger.of("day")
-    _refuse_merged_receipts(baskets, reading)
-    last_day = max(days, default=None)
+    refuse_reused_numbers(ledger, baskets.census.n_baskets, reading.roles)
+    last_day: Any = max(days, default=None)
     return {
         "input": reading.description,
         "roles": reading.roles,
@@ -36,6 +33,9 @@ def audit(baskets: Baskets, reading: Reading, products: Products) -> dict[str, A
         "last_day": last_day and last_day.isoformat(),
         "stores": sorted(ledger.of("store")),
         "stores_on_last_day": sorted(store for day, store in ledger.of("open") if day == last_day),
+        "stores_a_week_before": sorted(
+            store for day, store in ledger.of("open") if (last_day - day).days == 7
+        ),
         "basket_sizes": {size: int(n) for size, n in enumerate(baskets.census.sizes) if n},
         "notes": [
             *reading.notes,
@@ -53,29 +53,8 @@ def _balance(sums: Mapping[str, Any]) -> dict[str, Any]:
     return {READ: round(sums.get(READ, 0), 2), KEPT: round(sums.get(KEPT, 0), 2), "dropped": dropped}
 
 
-def _merged_receipts(baskets: Baskets, reading: Reading) -> Iterator[tuple[int, str, str]]:
-    for role, what in (("store", "in more than one store"), ("time", "at times more than 12 hours apart")):
-        if n_mixed := baskets.ledger["mixed", role]:
-            problem = f"{n_mixed:,} of {baskets.census.n_baskets:,} receipt numbers occur {what}."
-            yield n_mixed, problem, role
-
-
-def _refuse_merged_receipts(baskets: Baskets, reading: Reading) -> None:
-    for n_mixed, problem, role in _merged_receipts(baskets, reading):
-        if n_mixed > _MOST_MIXED * baskets.census.n_baskets:
-            key = " ".join(
-                with_value("--basket-col", name)
-                for name in (*reading.roles["basket"], reading.roles[role][0])
-            )
-            raise InputError(
-                f"{problem} Different visits would be merged into one basket.\n"
-                f"Name every column that tells receipts apart, as in: {key}\n"
-                f"If they are meant to be one basket, use --{role}-col none."
-            )
-
-
 def _about_receipts(baskets: Baskets, reading: Reading) -> Iterator[str]:
-    for _, problem, _ in _merged_receipts(baskets, reading):
+    for _, _, problem in reused_numbers(baskets.ledger, baskets.census.n_baskets):
         yield f"{problem} Each was taken as one basket; add a --basket-col to keep them apart."
     if n_free := baskets.ledger["baskets", "zero value"]:
         yield f"{n_free:,} receipts have a value of zero. To drop stock adjustments, set cleaning.keep_where."

@@ -83,8 +83,8 @@ class Blocks(Generic[T]):
         with received_from_executors():
             return [pickle.loads(row["block"]) for row in self._rows().collect()]
 
-    def fold(self, merge: Callable[[list[T]], T], *, partitions: int) -> T:
-        """Merge all values into one. The driver receives a bounded number, whatever `partitions` is."""
+    def fold(self, merge: Callable[[list[T]], T], *, partitions: int | None) -> T:
+        """Merge all values into one. The driver receives a bounded number, whatever `partitions` is, if known."""
 
         def merged(values: Iterator[T]) -> Iterator[T]:
             held: list[T] = []
@@ -93,7 +93,7 @@ class Blocks(Generic[T]):
             yield merge(held)
 
         few = self if self.read is _unpickled else self.pipe(merged)
-        if partitions > _MOST_COLLECTED:
+        if partitions is None or partitions > _MOST_COLLECTED:
             few = exchange(few.map(lambda value: (0, value)), partitions=1).pipe(merged)
         return merge(few.collect())
 

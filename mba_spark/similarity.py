@@ -1,5 +1,7 @@
 """Which items share baskets: Jaccard index and cosine affinity, from the miner's pairs."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, Window
@@ -26,17 +28,26 @@ def default_floor(n_baskets: int, min_count: int | None = None) -> int:
     return min(floor, min_count or floor)
 
 
-def count_pairs(baskets: Baskets, *, min_count: int, limit: int = DEFAULT_LIMIT) -> Blocks[pa.Table]:
-    """Tables of `code, other_code, freq`, with the lower code first."""
+class Pairs(NamedTuple):
+    """Tables of `code, other_code, freq`, with the lower code first, for all pairs in `floor` baskets or more."""
+
+    blocks: Blocks[pa.Table]
+    floor: int
+
+
+def count_pairs(
+    baskets: Baskets, *, min_count: int, limit: int = DEFAULT_LIMIT, setting: str | None = None
+) -> Pairs:
+    """Past the limit the floor rises, unless the user's `setting` gave it."""
     check_count("min_count", min_count)
     search = Search(rising_counts(min_count, baskets.census.n_baskets), limit, max_len=2)
     tree = baskets.hold(mine(baskets, search))
-    if tree.level:
+    if tree.level and setting:
         raise LimitExceeded(
             f"More than {limit:,} pairs of items share {min_count} baskets or more.\n"
-            f"Use --set similarity.min_count={tree.min_count}, or raise limits.itemsets."
+            f"Raise {setting} to {tree.min_count}, or raise limits.itemsets."
         )
-    return tree.itemsets().map(only_pairs)
+    return Pairs(tree.itemsets().map(only_pairs), tree.min_count)
 
 
 def only_pairs(itemsets: pa.Table) -> pa.Table:
@@ -66,11 +77,11 @@ def similarity(pairs: DataFrame) -> DataFrame:
     )
 
 
-def top_neighbours(pairs: DataFrame, *, top_k: int, by: str = "jaccard") -> DataFrame:
+def top_neighbours(pairs: DataFrame, *, top_k: int) -> DataFrame:
     """Each item's `top_k` most similar others, from a table that has each pair once."""
     both_ways = pairs.selectExpr(
         "stack(2, item, other, other, item) as (item, other)", "freq", "jaccard", "affinity"
     )
-    rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc(by), "other"))
+    rank = F.row_number().over(Window.partitionBy("item").orderBy(F.desc("jaccard"), "other"))
     ranked = both_ways.select("item", "other", rank.alias("rank"), "freq", "jaccard", "affinity")
     return ranked.where(F.col("rank") <= top_k)

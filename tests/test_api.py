@@ -181,7 +181,11 @@ def test_constraints_in_the_mining_equal_filtering_afterwards(spark, side):
     baskets, named = random_baskets(6, planted=["abc"]), {"a", "e"}
     itemsets = eclat(frame(spark, baskets), min_count=2, containing=sorted(named))
     assert all(named & set(items) for items in counts(itemsets.df))
-    rules = association_rules(itemsets, 0.2, max_consequent=2, **{side: sorted(named)})
+    rules = association_rules(
+        itemsets, 0.2, max_consequent=2, measures="improvement", **{side: sorted(named)}
+    )
+    for key, row in by_rule(rules).items():
+        assert row.improvement == pytest.approx(oracle.improvement(baskets, *key, 0.2))
     assert rule_counts(rules) == {
         (left, right): found
         for (left, right), found in oracle.rules(baskets, 2, 0.2, max_consequent=2).items()
@@ -247,3 +251,10 @@ def test_functions_leave_the_session_as_they_found_it(spark):
     neighbours.unpersist()
     assert state() == before == (before[0], True)
     assert itemsets.df.count() == 4
+
+
+def test_to_baskets_refuses_to_merge_receipts_of_two_stores(spark):
+    lines = spark.createDataFrame([("A", 1, "2.0"), ("B", 1, "2")], "store string, receipt long, item string")
+    with pytest.raises(InputError, match="more than one store"):
+        eclat(to_baskets(lines, "receipt"), min_count=1)
+    assert counts(eclat(to_baskets(lines, ["store", "receipt"]), min_count=1).df) == {("2.0",): 1, ("2",): 1}

@@ -20,11 +20,11 @@ def lines(tmp_path):
 
 
 def test_run_tells_progress_on_standard_error_and_results_on_standard_output(command, tmp_path):
-    path = write_lines(tmp_path / "t.csv", ["ab"] * 30 + ["a", "b", "cd", "ce", "de"] * 10)
+    path = write_lines(tmp_path / "t.csv", ["ab"] * 30 + ["cd"] * 10 + ["ce", "de"] * 20)
     status, out, err = command("run", path, "--output", tmp_path / "out", "--only", "rules,findings")
     assert status == 0
     assert "Mining itemsets" in err
-    assert "Baskets with a have b 75% of the time" in out
+    assert "Baskets with a have b 100% of the time; all baskets have it 38% of the time." in out
     assert "basket = basket_id; item = item" in out
     assert "the job chose support 0.02" in out
     assert load(tmp_path / "out").folder in out

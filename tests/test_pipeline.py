@@ -4,6 +4,8 @@ import json
 from datetime import date, timedelta
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from mba_spark import ConfigError, InputError, load, pipeline
@@ -182,3 +184,22 @@ def test_a_newer_format_is_refused(job, tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format_version": 99}))
     with pytest.raises(InputError, match="Upgrade mba-spark"):
         load(tmp_path / "out")
+
+
+def test_a_future_run_date_is_refused(job, tmp_path):
+    with pytest.raises(ConfigError, match="in the future"):
+        job(write_lines(tmp_path / "t.csv", T), window__run_date="2999-01-01")
+
+
+def test_a_column_that_later_files_gained_is_read(spark, job, tmp_path):
+    (tmp_path / "in").mkdir()
+    pq.write_table(pa.table({"basket_id": [1], "item": ["a"]}), tmp_path / "in" / "1.parquet")
+    pq.write_table(
+        pa.table({"basket_id": [2], "item": ["a"], "quantity": [-1]}), tmp_path / "in" / "2.parquet"
+    )
+    assert job(tmp_path / "in").manifest["audit"]["lines"]["dropped"] == {"return": 1}
+
+
+def test_the_default_similarity_floor_rises_to_keep_within_the_limit(job, tmp_path):
+    run = job(write_lines(tmp_path / "t.csv", T), "pairs", limits__itemsets=5)
+    assert (run.manifest["similarity_floor"], run.manifest["tables"]) == (3, {"pairs": 2})

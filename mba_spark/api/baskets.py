@@ -1,6 +1,6 @@
 """Lines into baskets."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -12,7 +12,9 @@ from pyspark.sql import types as T
 from mba_spark.arguments import check_count, listed, normal_label
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.frames import ROLE_COLUMNS, to_frame
+from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import group_lines, partitions_for
+from mba_spark.baskets.receipts import refuse_reused_numbers
 from mba_spark.errors import ConfigError
 from mba_spark.products import Products, read_products
 from mba_spark.reading import ReadOptions, read_frame
@@ -59,7 +61,22 @@ def to_baskets(
         raise ConfigError(source.reading.time_problem or "days needs dates. Name them with time_col.")
     columns = _columns(lines, source.reading.roles.get("basket", []), roles, kept)
     partitions = partitions or partitions_for(source.lines, lines.count())
-    return to_frame(group_lines(source, cleaning, partitions=partitions), columns)
+    named = source.reading.roles
+    return to_frame(
+        group_lines(source, cleaning, partitions=partitions).pipe(lambda own: _checked(own, named)), columns
+    )
+
+
+def _checked(values: Iterator[pa.Table | Ledger], roles: Mapping[str, Sequence[str]]) -> Iterator[pa.Table]:
+    """A partition's baskets. Each is a fair sample of all, so it can judge its own receipt numbers."""
+    ledger, n_baskets = Ledger(), 0
+    for value in values:
+        if isinstance(value, Ledger):
+            ledger.update(value)
+        else:
+            n_baskets += len(value)
+            refuse_reused_numbers(ledger, n_baskets, roles)
+            yield value
 
 
 def products_of(

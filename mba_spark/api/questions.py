@@ -101,11 +101,9 @@ def changes(
             "Give both windows as (first day, last day), with earlier starting first, or neither."
         )
     with pack_frame(_having(baskets, "time"), use=("time", "day")) as packed:
-        days = packed.ledger.of("day") or [date.min]
+        days = packed.ledger.of("day")
         windows = (
-            changing.Windows.apart(earlier, later)
-            if earlier and later
-            else changing.Windows.halves(min(days), max(days))
+            changing.Windows.apart(earlier, later) if earlier and later else changing.Windows.halves(days)
         )
         return computed(changing.changes(packed, findings, windows))
 
@@ -124,7 +122,10 @@ def _segmented(baskets: DataFrame, by: list[str]) -> Iterator[segments.Segments]
     kept = [name for name in by if find_column(baskets.columns, name)]
     no_time = None if "time" in baskets.columns else "The baskets have no time: name it with time_col."
     segmenters = {
-        name: segmenter(name, kept=kept, joined={}, no_time=no_time, columns=baskets.columns) for name in by
+        name: segmenter(
+            name, kept=kept, joined={}, no_time=no_time, columns=baskets.columns, personal=["customer"]
+        )
+        for name in by
     }
     with pack_frame(baskets, use=("time", "day", "customer"), keep=kept) as packed:
         yield segments.split(packed, segmenters)

@@ -28,8 +28,9 @@ class Cleaning:
     max_basket_items: int = 10_000
 
     def excludes(self, label: str) -> bool:
-        pattern = self.exclude_pattern
-        return label in self.exclude_items or bool(pattern and re.search(pattern, label))
+        """An item goes by its own label, and by that of its level."""
+        names, pattern = {label, (self.level_of or {}).get(label, label)}, self.exclude_pattern
+        return any(name in self.exclude_items or (pattern and re.search(pattern, name)) for name in names)
 
 
 def normal_labels(labels: Any) -> Any:

@@ -1,7 +1,6 @@
 """Baskets as an ordinary DataFrame, which is how Python callers hold them."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +13,7 @@ from mba_spark.baskets.assembly import assemble
 from mba_spark.baskets.cleaning import Cleaning, clean
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import Baskets, pack
-from mba_spark.blocks import Blocks, cores
+from mba_spark.blocks import Blocks
 from mba_spark.columns import batched, numbers, offsets_of, owners, whole, with_columns
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted, require_column
@@ -31,12 +30,11 @@ _TYPES = {name: kind for columns in ROLE_COLUMNS.values() for name, kind in colu
 _BASKETS_IN_BLOCK = 250_000
 
 
-def to_frame(blocks: Blocks[Any], columns: Mapping[str, tuple[str, T.DataType]]) -> DataFrame:
+def to_frame(blocks: Blocks[pa.Table], columns: Mapping[str, tuple[str, T.DataType]]) -> DataFrame:
     """Rows from blocks. `columns` maps a block's column to the name and type that it gets."""
 
-    def plain(value: Any) -> Iterator[pa.Table]:
-        if isinstance(value, pa.Table):
-            yield from (value.slice(at, _BASKETS_IN_BLOCK) for at in range(0, len(value), _BASKETS_IN_BLOCK))
+    def plain(block: pa.Table) -> Iterator[pa.Table]:
+        return (block.slice(at, _BASKETS_IN_BLOCK) for at in range(0, len(block), _BASKETS_IN_BLOCK))
 
     schema = T.StructType([T.StructField(own, kind) for own, (_, kind) in columns.items()])
     return blocks.flat_map(plain).to_frame(schema).toDF(*(name for name, _ in columns.values()))
@@ -68,9 +66,7 @@ def pack_frame(
     used["basket_0"] = F.monotonically_increasing_id()
     rows = frame.where("items is not null").select(*(column.alias(name) for name, column in used.items()))
     cleaning = Cleaning(max_basket_items=max_basket_items)
-    return pack(
-        Blocks.of(rows).pipe(lambda batches: _assembled(batches, cleaning)), cores(frame.sparkSession)
-    )
+    return pack(Blocks.of(rows).pipe(lambda batches: _assembled(batches, cleaning)))
 
 
 def _assembled(batches: Iterator[pa.RecordBatch], cleaning: Cleaning) -> Iterator[pa.Table]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any, Protocol, TypeVar
 
 import pyarrow as pa
@@ -88,21 +89,23 @@ def group_lines(source: Source, cleaning: Cleaning, *, partitions: int) -> Block
 
     def assembled(table: pa.Table) -> Iterator[pa.Table | Ledger]:
         ledger = Ledger()
-        yield assemble(table, cleaning, ledger)
-        yield ledger
+        baskets = assemble(table, cleaning, ledger)
+        yield from (ledger, baskets)
 
     stream, roles = source.lines.pipe(cleaned), source.reading.roles
     if "quantity" in roles and (cleaning.remove_returned or "amount" in roles or "unit_price" in roles):
-        stream = _regroup(stream, lambda _: ["item"], lambda table: [match_returns(table)], partitions)
+        account = ["item", "customer"] if "customer" in roles else ["item"]
+        stream = _regroup(stream, lambda _: account, lambda table: [match_returns(table)], partitions)
     return _regroup(stream, key_columns, assembled, partitions)
 
 
-def pack(blocks: Blocks[Any], partitions: int) -> Baskets:
+def pack(blocks: Blocks[Any], partitions: int | None = None) -> Baskets:
     """Store blocks of baskets, and count them in the same pass. Ledgers among them are added up."""
     stored = blocks.pipe(_with_summary).store()
     with ExitStack() as on_failure:
         on_failure.callback(stored.unpersist)
         summary = stored.notes.fold(_Summary.merge, partitions=partitions)
+        partitions = partitions or partitions_for(blocks, int(summary.census.freq.sum()))
         return Baskets(
             stored.values, summary.census, summary.ledger, summary.columns, partitions, on_failure.pop_all()
         )
@@ -158,6 +161,10 @@ def _trade(block: pa.Table) -> Ledger:
         stores = block["store"].cast(pa.string())
         ledger.count_values("store", stores)
         if "day" in block.column_names and (last := pc.max(block["day"]).as_py()):
-            open_stores = pc.unique(stores.filter(pc.equal(block["day"], last))).drop_null()
-            ledger.update(("open", (last, store)) for store in open_stores.to_pylist())
+            # Enough days back to hold the overall last day's weekday of the week before.
+            recent = block.select(["day", "store"]).filter(
+                pc.greater_equal(block["day"], last - timedelta(7))
+            )
+            opened = recent.drop_null().group_by(["day", "store"]).aggregate([])
+            ledger.update(("open", (row["day"], row["store"])) for row in opened.to_pylist())
     return ledger

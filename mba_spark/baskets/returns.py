@@ -12,7 +12,7 @@ from mba_spark.kernels.rows import Array
 def match_returns(lines: pa.Table) -> pa.Table:
     """Add `undone`: the share of a purchase that came back, or of a return that found its purchase.
 
-    `lines` must hold every line of its items.
+    `lines` must hold all lines of each customer's item that it has any of.
     """
     item, n_items = key_codes([lines["item"]])
     came_back = np.zeros(n_items, np.bool_)

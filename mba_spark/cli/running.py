@@ -12,7 +12,7 @@ from mba_spark.cli.terminal import console
 from mba_spark.config.loading import load_settings
 from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
-from mba_spark.job.failures import briefly_told
+from mba_spark.job.failures import told
 from mba_spark.job.progress import Progress
 from mba_spark.job.session import may_be_brief, open_session
 
@@ -90,11 +90,10 @@ def _started(settings: Settings, *, verbose: bool, brief: bool) -> Iterator[tupl
     progress = Progress(on_start, on_end)
     with ExitStack() as stack:
         stack.callback(status.stop)
-        if not verbose:
-            stack.enter_context(briefly_told())
         with progress.stage("Starting Spark"):
             session = open_session(
                 settings, verbose=verbose, brief=brief, meanwhile=lambda: import_module("mba_spark.pipeline")
             )
             spark = stack.enter_context(session)
-        yield spark, progress
+        with told(in_full=verbose):
+            yield spark, progress

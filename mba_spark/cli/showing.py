@@ -7,7 +7,10 @@ from argparse import Namespace
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import pyarrow as pa
+
 from mba_spark.cli.terminal import console, print_rows, printable
+from mba_spark.csv_text import csv_bytes
 from mba_spark.sentences import varied
 from mba_spark.stored import load
 

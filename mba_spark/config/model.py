@@ -48,6 +48,9 @@ class Window:
         if self.days is None and self.run_date is None:
             return None
         last = self.run_date or today - timedelta(1)
+        # A day's grace for time zones. Beyond that the run would stay the latest until its date came.
+        if last > today + timedelta(1):
+            raise ConfigError(f"--run-date {last} lies in the future. Give the last day of trade to read.")
         return (last - timedelta(self.days - 1) if self.days else date(1900, 1, 1)), last
 
 

@@ -1,6 +1,7 @@
 """Spark's failures in a few lines. Its own messages run to hundreds."""
 
 import re
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -32,13 +33,15 @@ def refusing_bad_input() -> Iterator[None]:
 
 
 @contextmanager
-def briefly_told() -> Iterator[None]:
+def told(*, in_full: bool) -> Iterator[None]:
+    """A Java error can be read only while its JVM runs, so it becomes text here."""
     try:
         yield
     except (Py4JError, PySparkException) as error:
         cause = _root_cause(error)
         cure = "Give Spark more memory with spark.memory. " if "OutOfMemory" in cause else ""
-        raise SparkFailed(f"Spark failed: {cause}\n{cure}Run with --verbose for the whole error.") from None
+        more = traceback.format_exc().expandtabs() if in_full else "Run with --verbose for the whole error."
+        raise SparkFailed(f"Spark failed: {cause}\n{cure}{more}") from None
 
 
 def _root_cause(error: Exception) -> str:

@@ -13,6 +13,8 @@ from mba_spark.reading.columns import listed
 _DELIBERATE = ("outside the window", "excluded item", "excluded by condition")
 _LONGEST_CLOSURE = 366
 
+_CURE = "Nothing was published. Fix the input or, if the change is real, loosen that gate for this run with --set."
+
 Manifest = dict[str, Any]
 
 
@@ -20,9 +22,7 @@ def check_gates(gates: Gates, manifest: Manifest, find_previous: Callable[[], Ma
     compares = gates.max_swing is not None or gates.max_missing_stores is not None
     previous = find_previous() if compares else None
     if failures := [*_of_volume(gates, manifest, previous), *_of_coverage(gates, manifest, previous)]:
-        raise GateFailed(
-            "\n".join([*failures, "Nothing was published. Fix the input, or change that setting."])
-        )
+        raise GateFailed("\n".join([*failures, _CURE]))
 
 
 def _of_volume(gates: Gates, manifest: Manifest, previous: Manifest | None) -> Iterator[str]:
@@ -57,7 +57,9 @@ def _of_coverage(gates: Gates, manifest: Manifest, previous: Manifest | None) ->
     if gates.stores or gates.max_missing_stores is not None:
         # In a long window, a store that stopped sending would go unnoticed for weeks.
         key = "stores_on_last_day" if audit["last_day"] else "stores"
-        expected = set(gates.stores or (previous["audit"][key] if previous else ()))
+        # The same weekday is the better guide, since some stores close on Sundays.
+        usual = audit["stores_a_week_before"] or (previous["audit"][key] if previous else ())
+        expected = set(gates.stores or usual)
         missing, allowed = sorted(expected - set(audit[key])), gates.max_missing_stores or 0
         if len(missing) > allowed:
             when = f" on {audit['last_day']}" if audit["last_day"] else ""

@@ -60,12 +60,17 @@ def own_jvm(
     SparkContext._ensure_initialized(gateway=gateway)
     try:
         yield
+    except BaseException:
+        # A run that failed has loaded too few classes to be worth archiving.
+        if draft:
+            gateway.proc.kill()
+        raise
     finally:
         gateway.shutdown()
         gateway.proc.stdin.close()
         SparkContext._gateway = SparkContext._jvm = None
-        if draft and archive:
-            _keep_archive(gateway.proc, draft, archive)
+    if draft and archive:
+        _keep_archive(gateway.proc, draft, archive)
 
 
 def _find_java() -> Path:
@@ -112,4 +117,6 @@ def _keep_archive(jvm: "subprocess.Popen[bytes]", draft: Path, archive: Path) ->
     with suppress(OSError, subprocess.TimeoutExpired):
         if jvm.wait(_ARCHIVE_SECONDS) == 0:
             draft.replace(archive)
-    draft.unlink(missing_ok=True)
+    # Drafts of killed runs go too.
+    for leftover in archive.parent.glob(f"{archive.stem}.[0-9]*"):
+        leftover.unlink(missing_ok=True)

@@ -52,7 +52,7 @@ def describe_mining(steps: Steps) -> dict[str, Any]:
         "min_count": steps.min_count if mined or mining.min_count or mining.min_support else None,
         "threshold_chosen": mined and mined.why,
         "top_item_freq": int(census.freq.max()),
-        "similarity_floor": steps.similarity_floor if steps.has_run("pairs") else None,
+        "similarity_floor": steps.pairs.floor if steps.has_run("pairs") else None,
         "strata": ["other items" if sizes_vary(census) else "one stratum", *steps.settings.findings.strata],
         "mining_tasks": [
             {"seconds": round(task.seconds, 3), "input_bytes": task.input_bytes} for task in tasks

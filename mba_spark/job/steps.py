@@ -82,11 +82,15 @@ class Steps(ExitStack):
         return self.findings_of(self.baskets, self.itemsets)
 
     @cached_property
-    def pairs(self) -> DataFrame:
-        counted = similarity.count_pairs(
-            self.baskets, min_count=self.similarity_floor, limit=self.settings.limits.itemsets
+    def pairs(self) -> similarity.Pairs:
+        mining, floor = self.settings.mining, self.settings.similarity.min_count
+        given = self.min_count if mining.min_count or mining.min_support else None
+        return similarity.count_pairs(
+            self.baskets,
+            min_count=floor or similarity.default_floor(self.baskets.census.n_baskets, given),
+            limit=self.settings.limits.itemsets,
+            setting="similarity.min_count" if floor else None,
         )
-        return similarity.pair_table(self.baskets, counted)
 
     @cached_property
     def segments(self) -> Segments:
@@ -101,11 +105,6 @@ class Steps(ExitStack):
             *reading.roles.get("customer", ()),
             *(joined["customer"].column_names[:1] if "customer" in joined else ()),
         ]
-        for name in wanted.by:
-            if find_column(personal, name):
-                raise ConfigError(
-                    f"{name} identifies customers, and no table may hold that. Segment by a trait of theirs."
-                )
         return {
             name: segmenter(
                 name,
@@ -113,6 +112,7 @@ class Steps(ExitStack):
                 joined=joined,
                 no_time=self.lacks("clock" if name.lower() in NEED_A_CLOCK else "time"),
                 columns=reading.columns,
+                personal=personal,
             )
             for name in wanted.by
         }
@@ -139,14 +139,6 @@ class Steps(ExitStack):
     @property
     def min_support(self) -> float | Fraction:
         return self.settings.mining.min_support or Fraction(self.min_count, self.baskets.census.n_baskets)
-
-    @property
-    def similarity_floor(self) -> int:
-        mining = self.settings.mining
-        given = self.min_count if mining.min_count or mining.min_support else None
-        return self.settings.similarity.min_count or similarity.default_floor(
-            self.baskets.census.n_baskets, given
-        )
 
     def check_names(self) -> None:
         """Refuse now the items, segments and strata that the settings name and the input lacks."""

@@ -7,6 +7,8 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from pyspark.sql import DataFrame
+
 from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
 from mba_spark.job.publishing import RunFolder
@@ -19,7 +21,7 @@ from mba_spark.questions.changes import Windows, changes
 from mba_spark.questions.clusters import clusters
 from mba_spark.questions.next_visit import next_visit
 from mba_spark.questions.substitutes import substitutes
-from mba_spark.similarity import top_neighbours
+from mba_spark.similarity import pair_table, top_neighbours
 
 REPORT = "report"
 _MANY_ROWS = 3_000_000
@@ -39,6 +41,10 @@ class Result(NamedTuple):
 def _itemsets(steps: Steps) -> Made:
     kind = steps.settings.mining.itemsets
     return {"itemsets": steps.itemsets.df if kind == "all" else getattr(steps.itemsets, kind)()}
+
+
+def _pairs(steps: Steps) -> DataFrame:
+    return pair_table(steps.baskets, steps.pairs.blocks)
 
 
 def _also_bought(steps: Steps) -> Made:
@@ -70,7 +76,11 @@ def _bundles(steps: Steps) -> Made:
     first = steps.settings.findings.cross_category_first
     return {
         "bundles": bundles(
-            steps.baskets, steps.findings, margins=steps.products.margins, cross_category_first=first
+            steps.baskets,
+            steps.findings,
+            margins=steps.products.margins,
+            cross_category_first=first,
+            min_freq=steps.min_count,
         )
     }
 
@@ -83,7 +93,10 @@ def _substitutes(steps: Steps) -> Made:
 def _next_visit(steps: Steps) -> Made:
     return {
         "next_visit": next_visit(
-            steps.baskets, min_count=steps.min_count, **asdict(steps.settings.next_visit)
+            steps.baskets,
+            min_count=steps.min_count,
+            limit=steps.settings.limits.itemsets,
+            **asdict(steps.settings.next_visit),
         )
     }
 
@@ -123,7 +136,7 @@ def _changes(steps: Steps) -> Made:
         )
     else:
         days = steps.baskets.ledger.of("day")
-        windows, baskets, found = Windows.halves(min(days), max(days)), steps.baskets, steps.findings
+        windows, baskets, found = Windows.halves(days), steps.baskets, steps.findings
     spans = {name: [day.isoformat() for day in span] for name, span in windows._asdict().items()}
     return {"changes": changes(baskets, found, windows, min_freq=steps.min_count), "compared_days": spans}
 
@@ -132,10 +145,10 @@ RESULTS = {
     "items": Result("Items", lambda steps: {"items": overview.items(steps.baskets, steps.products)}),
     "itemsets": Result("Itemsets", _itemsets),
     "rules": Result("Rules", lambda steps: {"rules": steps.rules_of(steps.itemsets)}),
-    "pairs": Result("Pairs", lambda steps: {"pairs": steps.pairs}),
+    "pairs": Result("Pairs", lambda steps: {"pairs": _pairs(steps)}),
     "similar_items": Result(
         "Similar items",
-        lambda steps: {"similar_items": top_neighbours(steps.pairs, top_k=steps.settings.similarity.top_k)},
+        lambda steps: {"similar_items": top_neighbours(_pairs(steps), top_k=steps.settings.similarity.top_k)},
     ),
     "findings": Result("Findings", lambda steps: {"findings": steps.findings}),
     "category_findings": Result(

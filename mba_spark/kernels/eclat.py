@@ -19,6 +19,8 @@ WALKING, OUT_OF_ROOM, OVER_BUDGET = 0, 1, 2
 # The bitmaps of one subtree, in 64-bit words. A node that needs more stays with tid lists.
 ARENA_WORDS = 1 << 21
 _MOST_BITMAPS = 1 << 16
+# This many of the commonest items may share bitmaps over all of a task's baskets.
+_COMMONEST = 30
 # Measured costs, relative to ANDing one word.
 _PAIR_OVERHEAD, _PAIR_IN_ROW, _ITEM_IN_ROW = 10, 3, 40
 
@@ -87,32 +89,54 @@ def walk_prefixes(rows: Array, tids: Lists, prefixes: Prefixes, bounds: Bounds, 
     """
     progress = walk.progress
     progress[N_RECORDS] = progress[N_ITEMSETS] = progress[STATUS] = 0
+    n_items, words = len(tids.offsets) - 1, (_count_rows(rows) + 63) // 64
+    n_common = min(n_items, _COMMONEST) if _COMMONEST**2 * words <= ARENA_WORDS else 0
+    are_mapped = False
     for at in range(len(prefixes.item)):
         n_records, n_itemsets = progress[N_RECORDS], progress[N_ITEMSETS]
-        if prefixes.freq[at] >= prefixes.min_count[at]:
-            item = prefixes.item[at]
-            _walk_prefix(
-                rows, tids.values[tids.offsets[item] : tids.offsets[item + 1]], prefixes, at, bounds, walk
-            )
+        item, freq, min_count = int64(prefixes.item[at]), prefixes.freq[at], prefixes.min_count[at]
+        part, parts = prefixes.part[at], prefixes.parts[at]
+        if freq >= min_count and _reserve(walk, bounds, int64(1), int64(part == 0)):
+            _write(walk.records, n_records, int64(ROOT), item, freq * (part == 0))
+            root, slot = _Node(n_records, freq, int64(1), int64(0)), item - (n_items - n_common)
+            if bounds.max_len == 1:
+                continue
+            # A prefix in a quarter of the baskets gains little from bitmaps of its own.
+            if slot >= 0 and parts == 1 and 4 * freq >= 64 * words:
+                if not are_mapped:
+                    _fill_bitmaps(rows, n_items - n_common, n_common, words, walk.arena)
+                    for other in range(n_common):
+                        walk.items[other] = n_items - n_common + other
+                walk.freqs[slot], are_mapped = freq, True
+                _walk_bitmaps(walk, bounds, root, slot, slot + 1, n_common, words, min_count)
+            else:
+                own = tids.values[tids.offsets[item] : tids.offsets[item + 1]]
+                _walk_prefix(rows, own, root, min_count, part, parts, bounds, walk)
+                are_mapped = False
         if progress[STATUS] != WALKING:
             progress[N_RECORDS], progress[N_ITEMSETS] = n_records, n_itemsets
             return at
     return len(prefixes.item)
 
 
+@step
+def _count_rows(rows: Array) -> int:
+    n_rows = 0
+    for at in range(len(rows)):
+        n_rows += rows[at] == END
+    return n_rows
+
+
 @kernel
-def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: Bounds, walk: Walk) -> None:
-    min_count, part, parts = prefixes.min_count[at], prefixes.part[at], prefixes.parts[at]
-    record = walk.progress[N_RECORDS]
-    if not _reserve(walk, bounds, 1, int64(part == 0)):
-        return
-    _write(walk.records, record, int64(ROOT), prefixes.item[at], prefixes.freq[at] * (part == 0))
+def _walk_prefix(
+    rows: Array, tids: Array, root: _Node, min_count: int, part: int, parts: int, bounds: Bounds, walk: Walk
+) -> None:
     # Below the root, rows hold places in the parent's list of children; `names` gives their ranks.
-    stack = [(rows, tids, walk.met[:0], _Node(record, prefixes.freq[at], int64(1), int64(0)))]
-    while stack and walk.progress[STATUS] == WALKING and bounds.max_len > 1:
+    stack = [(rows, tids, walk.met[:0], root)]
+    while stack and walk.progress[STATUS] == WALKING:
         rows, tids, names, node = stack.pop()
-        n_perfect, children = _count_extensions(rows, tids, node.freq, min_count, walk)
-        n_children = len(children)
+        n_perfect, n_children = _count_extensions(rows, tids, node.freq, min_count, walk)
+        children = walk.met[:n_children]
         shared = parts > 1 and node.size == 1
         for child in range(n_children):
             walk.freqs[child] = walk.counts[children[child]]
@@ -128,8 +152,8 @@ def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: 
         below = _Node(first, node.freq, node.size + 1, node.optional + n_perfect)
         words = (n_rows + 63) // 64
         if not shared and _bitmaps_pay(n_children, words, n_pairs, len(rows), bounds.max_len - node.size):
-            _fill_bitmaps(rows, n_children, words, walk.arena)
-            _walk_bitmaps(walk, bounds, below, n_children, words, min_count)
+            _fill_bitmaps(rows, int64(0), n_children, words, walk.arena)
+            _walk_bitmaps(walk, bounds, below, int64(0), n_children, n_children, words, min_count)
             continue
         names = walk.items[:n_children].copy()
         lists = _child_tid_lists(rows, n_children, walk.freqs)
@@ -140,9 +164,9 @@ def _walk_prefix(rows: Array, tids: Array, prefixes: Prefixes, at: int, bounds: 
                 stack.append((rows, tids, names, _Node(first + child, freq, below.size, below.optional)))
 
 
-@kernel
-def _count_extensions(rows: Array, tids: Array, freq: int, min_count: int, walk: Walk) -> tuple[int, Array]:
-    """Count what follows each position. Only the frequent, imperfect items keep their `walk.counts`."""
+@step
+def _count_extensions(rows: Array, tids: Array, freq: int, min_count: int, walk: Walk) -> tuple[int, int]:
+    """Count what follows each position. The children end up in `walk.met`, and alone keep their counts."""
     counts, met = walk.counts, walk.met
     n_met = np.uint64(0)
     for start in tids:
@@ -164,9 +188,8 @@ def _count_extensions(rows: Array, tids: Array, freq: int, min_count: int, walk:
             walk.perfect[n_perfect] = item
             n_perfect += 1
         counts[item] = 0
-    children = met[:n_children]
-    _sort(children)
-    return n_perfect, children
+    _sort(met[:n_children])
+    return n_perfect, n_children
 
 
 @step
@@ -242,32 +265,33 @@ def _bitmaps_pay(n_children: int, words: int, n_pairs: int, n_cells: int, depth_
 
 
 @step
-def _fill_bitmaps(rows: Array, n_children: int, words: int, arena: Array) -> None:
-    for word in range(n_children * words):
+def _fill_bitmaps(rows: Array, first: int, n_slots: int, words: int, arena: Array) -> None:
+    """Give the items from `first` on a slot each."""
+    for word in range(n_slots * words):
         arena[word] = 0
     row = 0
-    for child in rows:
-        if child == END:
+    for item in rows:
+        if item == END:
             row += 1
-        else:
-            arena[np.uint64(child * words + (row >> 6))] |= np.uint64(1) << np.uint64(row & 63)
+        elif item >= first:
+            arena[np.uint64((item - first) * words + (row >> 6))] |= np.uint64(1) << np.uint64(row & 63)
 
 
 @step
 def _walk_bitmaps(
-    walk: Walk, bounds: Bounds, top: _Node, n_children: int, words: int, min_count: int
+    walk: Walk, bounds: Bounds, top: _Node, start: int, stop: int, n_slots: int, words: int, min_count: int
 ) -> None:
-    """Walk below the recorded children in slots `0..n_children`; `top` describes the first of them.
+    """Walk below slots `start..stop` of `n_slots` siblings. They are recorded, and `top` is the first.
 
     A slot is an item, a count and a bitmap. A level is a run of sibling slots, and `levels` holds its
     next slot, its end, the offset from slot to record, and its number of optional ancestors.
     """
     arena, items, freqs, levels = walk.arena, walk.items, walk.freqs, walk.levels
     depth = 0
-    levels[0, 0], levels[0, 1], levels[0, 2], levels[0, 3] = 0, n_children, top.record, top.optional
+    levels[0, 0], levels[0, 1], levels[0, 2], levels[0, 3] = start, n_slots, top.record - start, top.optional
     while depth >= 0:
         slot, end = levels[depth, 0], levels[depth, 1]
-        if slot >= end - 1:
+        if slot >= end - 1 or (depth == 0 and slot == stop):
             depth -= 1
             continue
         levels[depth, 0] += 1

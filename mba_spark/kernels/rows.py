@@ -26,32 +26,33 @@ class Lists(NamedTuple):
 @kernel
 def ranked_rows(baskets: Lists, rank_of: Array) -> Array:
     """One row for each basket. An item whose rank is negative is left out."""
-    n_baskets = len(baskets.offsets) - 1
+    n_baskets, one = len(baskets.offsets) - 1, np.uint64(1)
+    rows = np.empty(len(baskets.values) + n_baskets + 1, np.uint32)
+    write_at = np.empty(n_baskets, np.uint32)
+    filled = np.uint64(0)
+    for basket in range(n_baskets):
+        write_at[basket] = filled
+        for at in range(np.uint64(baskets.offsets[basket]), np.uint64(baskets.offsets[basket + 1])):
+            rank = rank_of[np.uint32(baskets.values[at])]
+            rows[filled] = rank & 0xFFFFFFFF
+            filled += np.uint64(rank >= 0)
+        rows[filled] = END
+        filled += one
+    rows = rows[:filled]
     # Dealing the items out in order of rank sorts every row at once, with no comparison.
-    starts = np.zeros(rank_of.max() + 3 if len(rank_of) else 2, np.int64)
-    write_at = np.empty(n_baskets + 1, np.int64)
-    write_at[0] = 0
-    for basket in range(n_baskets):
-        kept = 0
-        for at in range(baskets.offsets[basket], baskets.offsets[basket + 1]):
-            rank = rank_of[baskets.values[at]]
-            if rank >= 0:
-                starts[rank + 2] += 1
-                kept += 1
-        write_at[basket + 1] = write_at[basket] + kept + 1
-    accumulate(starts)
-    holders = np.empty(starts[-1], np.uint32)
-    for basket in range(n_baskets):
-        for at in range(baskets.offsets[basket], baskets.offsets[basket + 1]):
-            rank = rank_of[baskets.values[at]]
-            if rank >= 0:
-                holders[starts[rank + 1]] = basket
-                starts[rank + 1] += 1
-    rows = np.full(write_at[n_baskets], END, np.uint32)
-    for rank in range(len(starts) - 2):
-        for at in range(starts[rank], starts[rank + 1]):
-            rows[write_at[holders[at]]] = rank
-            write_at[holders[at]] += 1
+    n_ranks = rank_of.max() + 1 if len(rank_of) else 0
+    starts = _starts(rows, np.ones(n_ranks, np.bool_))
+    holders = np.empty(len(rows), np.uint32)
+    row = 0
+    for item in rows:
+        slot = np.uint64(min(item, n_ranks) + 1)
+        holders[np.uint64(starts[slot])] = row
+        starts[slot] += 1
+        row += item == END
+    for rank in range(n_ranks):
+        for holder in holders[starts[rank] : starts[rank + 1]]:
+            rows[write_at[holder]] = rank
+            write_at[holder] += 1
     return rows
 
 
@@ -91,18 +92,26 @@ def _deal(rows: Array, groups_of: Lists, cursors: Array, last_row: Array, dealt:
 @kernel
 def tid_lists(rows: Array, wanted: Array) -> Lists:
     """For each wanted item, the position just after it in every row that holds it."""
-    offsets = np.zeros(len(wanted) + 2, np.int64)
-    for item in rows:
-        if item != END and wanted[item]:
-            offsets[item + 2] += 1
-    accumulate(offsets)
-    positions = np.empty(offsets[-1], np.uint32)
+    offsets, n_items = _starts(rows, wanted), len(wanted)
+    positions = np.empty(offsets[-1] + 1, np.uint32)
+    # Whatever is not wanted is written to a spare last place, which is quicker than branching.
     for at in range(len(rows)):
-        item = rows[at]
-        if item != END and wanted[item]:
-            positions[offsets[item + 1]] = at + 1
-            offsets[item + 1] += 1
+        item = np.uint64(min(rows[at], n_items))
+        is_wanted = item < n_items and wanted[item]
+        positions[np.uint64(offsets[item + np.uint64(1)] if is_wanted else offsets[-1])] = at + 1
+        offsets[item + np.uint64(1)] += is_wanted
     return Lists(offsets[:-1], positions)
+
+
+@kernel
+def _starts(rows: Array, wanted: Array) -> Array:
+    """`[i + 1]` is where item i's list starts, when each wanted item has a place for each of its rows."""
+    starts = np.zeros(len(wanted) + 3, np.int64)
+    for item in rows:
+        starts[np.uint64(min(item, len(wanted)) + 2)] += 1
+    for item in range(len(wanted)):
+        starts[item + 2] = starts[item + 1] + starts[item + 2] * wanted[item]
+    return starts[:-1]
 
 
 @step

@@ -18,6 +18,7 @@ PARENT, ITEM, FREQ = 0, 1, 2
 ROOT = -1
 # No itemset is longer: one of this length has more subsets than any limit allows.
 LONGEST = 63
+_FEW_OPTIONAL = 16
 
 
 class Expansion(NamedTuple):
@@ -44,25 +45,40 @@ def choices(optional: int, room: int) -> int:
 def count_by_size(records: Array, max_len: int, thresholds: Array) -> Array:
     """`[t, s]` is the number of itemsets of size s whose count reaches `thresholds[t]`, which must rise."""
     counts = np.zeros((len(thresholds) + 1, LONGEST + 1), np.int64)
-    inherited = np.zeros((len(records) + 1, 2), np.int32)
+    # Records of one shape are gathered first, because adding one up takes divisions.
+    shapes = np.zeros((len(thresholds) + 1, LONGEST + 1, _FEW_OPTIONAL), np.int64)
+    inherited = np.empty(len(records) + 1, np.uint32)
+    inherited[0] = 0
     for record in range(len(records)):
-        parent = records[record, PARENT] + 1
-        plain, optional = inherited[parent, 0], inherited[parent, 1]
-        is_optional = records[record, ITEM] < 0
-        inherited[record + 1, 0] = plain + (not is_optional)
-        inherited[record + 1, 1] = optional + is_optional
+        shape = inherited[np.uint32(records[record, PARENT] + 1)]
+        plain, optional = shape & 0xFF, shape >> 8
+        inherited[record + 1] = shape + (0x100 if records[record, ITEM] < 0 else 1)
         reached = 0
-        while reached < len(thresholds) and thresholds[reached] <= records[record, FREQ]:
-            reached += 1
-        ways = 1
-        for chosen in range(min(optional, max_len - plain - 1) + 1):
-            counts[reached, plain + 1 + chosen] += ways
-            if chosen < optional:
-                ways = ways * (optional - chosen) // (chosen + 1)
+        for threshold in thresholds:
+            reached += threshold <= records[record, FREQ]
+        if optional < _FEW_OPTIONAL:
+            shapes[reached, plain, optional] += 1
+        else:
+            _add_sizes(counts[reached], plain + 1, optional, max_len, 1)
+    for reached in range(len(shapes)):
+        for plain in range(LONGEST):
+            for optional in range(_FEW_OPTIONAL):
+                if shapes[reached, plain, optional]:
+                    _add_sizes(
+                        counts[reached], plain + 1, optional, max_len, shapes[reached, plain, optional]
+                    )
     for level in range(len(thresholds) - 1, 0, -1):
         for size in range(LONGEST + 1):
             counts[level, size] += counts[level + 1, size]
     return counts[1:]
+
+
+@step
+def _add_sizes(counts: Array, size: int, optional: int, max_len: int, times: int) -> None:
+    ways = 1
+    for chosen in range(min(optional, max_len - size) + 1):
+        counts[size + chosen] += times * ways
+        ways = ways * (optional - chosen) // (chosen + 1)
 
 
 @kernel

@@ -121,7 +121,11 @@ def _itemsets(baskets: Baskets, scope: Scope, tree: Tree) -> Itemsets:
     is_anchor = np.zeros(len(census.labels), np.bool_)
     is_anchor[codes_named(census, scope.containing)] = True
     remainders = tree.itemsets().map(lambda table: _without_lone_anchor(table, is_anchor))
-    return replace(itemsets, subsets=recount_totals(baskets, remainders, min_freq=tree.min_count).store())
+    return replace(
+        itemsets,
+        containing=[normal_label(item) for item in scope.containing],
+        subsets=recount_totals(baskets, remainders, min_freq=tree.min_count).store(),
+    )
 
 
 def _without_lone_anchor(itemsets: pa.Table, is_anchor: Array) -> pa.Table:

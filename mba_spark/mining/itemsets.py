@@ -1,5 +1,6 @@
 """The result of mining, as DataFrames."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -21,7 +22,7 @@ _ITEMSETS_IN_PARTITION = 500_000
 class Itemsets:
     """Frequent itemsets, cached on the executors until `unpersist`.
 
-    Where only itemsets that hold certain items were mined, `subsets` counts their other subsets.
+    Where only itemsets `containing` certain items were mined, `subsets` counts their other subsets.
     """
 
     tree: Tree
@@ -30,6 +31,7 @@ class Itemsets:
     min_count: int
     why: str | None = None
     top_k: int | None = None
+    containing: Sequence[str] = ()
     subsets: Stored[pa.Table] | None = None
 
     @cached_property

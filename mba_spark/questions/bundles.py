@@ -31,6 +31,7 @@ def bundles(
     *,
     margins: Mapping[str, float] | None = None,
     cross_category_first: bool = False,
+    min_freq: int = 1,
 ) -> DataFrame:
     """Findings ranked by excess margin where margins are known, and else by excess revenue."""
     labels, freq = baskets.census.labels, baskets.census.freq
@@ -40,7 +41,11 @@ def bundles(
     def routed(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for table in batched(batches, 200_000):
             codes = coded_column(table["items"], labels)
-            yield with_columns(table, codes=codes, prefix=rarest(as_lists(codes), freq))
+            offsets, flat = as_lists(codes)
+            sold = with_columns(table, codes=codes).filter(
+                pa.array(np.minimum.reduceat(flat, offsets[:-1]) >= 0)
+            )
+            yield with_columns(sold, prefix=rarest(as_lists(sold["codes"]), freq))
 
     def valued(batch: pa.Table, counter: Counter) -> pa.Table:
         itemsets, prefix = as_lists(batch["codes"]), numbers(batch["prefix"], np.int32)
@@ -69,7 +74,7 @@ def bundles(
         )
 
     candidates = Blocks.of(findings.select(*_FROM_FINDINGS)).pipe(routed)
-    values = recount(baskets, candidates, valued, lists=lists).to_frame(
+    values = recount(baskets, candidates, valued, lists=lists, min_freq=min_freq).to_frame(
         schemas.of(*_FROM_FINDINGS, "driver", **_MEASURED)
     )
     worth = values.selectExpr(

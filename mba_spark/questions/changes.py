@@ -1,5 +1,6 @@
 """Findings that are new, gone, stronger or weaker than in an earlier window."""
 
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from pyspark.sql import types as T
 from mba_spark import schemas
 from mba_spark.baskets.packed import Baskets
 from mba_spark.columns import numbers, with_columns
+from mba_spark.errors import InputError
 from mba_spark.findings.adjusted import coded_rules, recount_rules
 from mba_spark.findings.strata import Split, stratify
 from mba_spark.kernels.rows import Array
@@ -34,9 +36,14 @@ class Windows(NamedTuple):
     later: Days
 
     @staticmethod
-    def halves(first: date, last: date) -> "Windows":
-        half = timedelta(((last - first).days + 1) // 2)
-        return Windows((last - 2 * half + timedelta(1), last - half), (last - half + timedelta(1), last))
+    def halves(baskets_by_day: Mapping[date, int]) -> "Windows":
+        """Split where the baskets do, not the calendar, so that one stray date moves nothing."""
+        days = sorted(baskets_by_day)
+        if len(days) < 2:
+            raise InputError("Changes need baskets of more than one day.")
+        so_far = np.cumsum([baskets_by_day[day] for day in days])
+        last_earlier = days[int(np.abs(2 * so_far[:-1] - so_far[-1]).argmin())]
+        return Windows((days[0], last_earlier), (last_earlier + timedelta(1), days[-1]))
 
     @staticmethod
     def apart(earlier: Days, later: Days) -> "Windows":
@@ -50,15 +57,22 @@ class Windows(NamedTuple):
 def changes(baskets: Baskets, findings: DataFrame, windows: Windows, *, min_freq: int = 1) -> DataFrame:
     """Recount findings of `baskets`, which span both windows, in each, and test the difference."""
     compared = stratify(baskets, [_by_window(windows)], min_freq=min_freq)
+    by_day = baskets.ledger.of("day").items()
+    n_baskets = [float(sum(n for day, n in by_day if first <= day <= last)) for first, last in windows]
 
     def judged(rules: pa.Table, tallies: RuleTallies) -> pa.Table:
         then, now = compared.judge(tallies, _EARLIER), compared.judge(tallies, _LATER)
         up = stronger_here(now.freq, now.expected, then.freq, then.expected)
         down = stronger_here(then.freq, then.expected, now.freq, now.expected)
-        # Where a window has no such items at all there are no lifts to compare: the finding came or went.
-        up, down = (
-            np.where(then.expected == 0, now.p_value, up),
-            np.where(now.expected == 0, then.p_value, down),
+        # Where a window lacks an item there are no lifts to compare, so the counts are set against its baskets.
+        n_then, n_now = (np.full(len(rules), n) for n in n_baskets)
+        up = np.where(
+            then.expected > 0, up, np.maximum(now.p_value, stronger_here(now.freq, n_now, then.freq, n_then))
+        )
+        down = np.where(
+            now.expected > 0,
+            down,
+            np.maximum(then.p_value, stronger_here(then.freq, n_then, now.freq, n_now)),
         )
         return with_columns(
             rules,
@@ -77,6 +91,7 @@ def changes(baskets: Baskets, findings: DataFrame, windows: Windows, *, min_freq
         earlier_freq=T.LongType(),
         earlier_expected_freq=T.DoubleType(),
     )
+    rules = rules.map(lambda table: table.filter(table["testable"]))
     tests = recount_rules(baskets, rules, compared, judged, min_freq=min_freq).to_frame(schema)
     tests = tests.withColumn("n_tests", F.count("*").over(Window.partitionBy(F.expr(ALL_ROWS))))
     shift = "abs(freq - expected_freq - earlier_freq + earlier_expected_freq)"

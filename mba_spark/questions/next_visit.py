@@ -29,6 +29,7 @@ from mba_spark.columns import (
 )
 from mba_spark.kernels.rows import Lists
 from mba_spark.kernels.tails import fisher_tails
+from mba_spark.mining.limits import DEFAULT_LIMIT
 from mba_spark.mining.recount import recount_totals
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 from mba_spark.similarity import count_pairs
@@ -37,7 +38,9 @@ _NOW, _NEXT = 0, 1
 _COUNTS = ("item", "other", "freq", "item_freq", "other_freq", "reverse_freq", "p_value")
 
 
-def next_visit(baskets: Baskets, *, min_count: int, within_days: int | None = None) -> DataFrame:
+def next_visit(
+    baskets: Baskets, *, min_count: int, within_days: int | None = None, limit: int = DEFAULT_LIMIT
+) -> DataFrame:
     """Pairs that follow one another more often than the base rate. `is_repeat` marks the same item again."""
     sequels = baskets.derive(_sequels(baskets, min_count, within_days))
     census, labels = sequels.census, baskets.census.labels
@@ -70,7 +73,9 @@ def next_visit(baskets: Baskets, *, min_count: int, within_days: int | None = No
         reverse = pc.if_else(table["reversible"], table["freq"], 0)
         return with_columns(table, freq=table["forward_freq"], reverse_freq=reverse)
 
-    pairs = count_pairs(sequels, min_count=min_count).map(promising)
+    pairs = count_pairs(sequels, min_count=min_count, limit=limit, setting="the minimum count").blocks.map(
+        promising
+    )
     tests = recount_totals(sequels, pairs, min_freq=1).map(renamed).to_frame(schemas.of(*_COUNTS))
     n_tests = int(np.prod(np.bincount(tagged[freq >= min_count] % 2, minlength=2)))
     return _ranked(with_benjamini_hochberg(tests, F.lit(n_tests)).where(f"q_value <= {ALPHA}"), n_visits)

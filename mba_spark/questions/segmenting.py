@@ -37,12 +37,17 @@ def segmenter(
     joined: Mapping[str, pa.Table],
     no_time: str | None,
     columns: Sequence[str],
+    personal: Sequence[str],
 ) -> Segmenter:
     """A real column wins over a joined one, and that over a derived name.
 
     `joined` maps "customer" or "store" to a table whose first column is the key. `no_time` says why
-    this name cannot be derived, if it cannot.
+    this name cannot be derived, if it cannot. The `personal` columns are refused.
     """
+    if find_column(personal, name):
+        raise ConfigError(
+            f"{name} identifies customers, and no table may hold that. Segment by a trait of theirs."
+        )
     if name in kept:
         column = f"kept_{list(kept).index(name)}"
         return lambda block: block[column]

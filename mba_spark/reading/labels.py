@@ -32,9 +32,12 @@ def as_text(values: pa.Array) -> pa.Array:
 
 
 def as_labels(values: pa.Array) -> pa.DictionaryArray:
-    """Dictionary-encoded text. Only the distinct values are converted."""
+    """Dictionary-encoded text. Text stays as typed, so "2.0" is not "2"; only distinct numbers are converted."""
     encoded = pc.dictionary_encode(values)
-    labels = pc.dictionary_encode(as_text(encoded.dictionary))
+    is_number = pa.types.is_floating(values.type) or pa.types.is_decimal(values.type)
+    labels = pc.dictionary_encode(
+        as_text(encoded.dictionary) if is_number else encoded.dictionary.cast(pa.string())
+    )
     return pa.DictionaryArray.from_arrays(labels.indices.take(encoded.indices), labels.dictionary)
 
 
@@ -65,7 +68,7 @@ def parse_distinct(
     encoded = as_labels(values)
     parsed: list[T | None] = []
     faults: dict[int, str] = {}
-    for code, text in enumerate(map(str.strip, encoded.dictionary.to_pylist())):
+    for code, text in enumerate(map(str.strip, as_text(encoded.dictionary).to_pylist())):
         try:
             parsed.append(None if text.lower() in MISSING else parse(text))
         except ValueError as error:

@@ -88,7 +88,8 @@ def open_table(spark: SparkSession, name: str) -> StoredInput:
 
 def open_files(spark: SparkSession, files: Files) -> StoredInput:
     form = _FORMS[files.format]
-    reader = spark.read.format(files.format)
+    # Spark would go by one file, and so miss a quantity column that an export gained later.
+    reader = spark.read.format(files.format).option("mergeSchema", "true")
     cure = "Check that every file is whole and in that format."
     if files.format == "json":
         is_array = files.storage.read(files.first.uri, 100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")

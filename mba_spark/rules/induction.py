@@ -9,7 +9,9 @@ from mba_spark.arguments import as_typed
 from mba_spark.mining.itemsets import Itemsets
 
 
-def induce(itemsets: Itemsets, *, confident: Column, max_consequent: int = 1) -> DataFrame:
+def induce(
+    itemsets: Itemsets, *, confident: Column, max_consequent: int = 1, with_subsets: bool = False
+) -> DataFrame:
     """`antecedent, consequent`, their `_codes`, and `freq, antecedent_freq, consequent_freq`."""
     max_consequent = max(1, min(max_consequent, itemsets.longest - 1))
 
@@ -20,7 +22,10 @@ def induce(itemsets: Itemsets, *, confident: Column, max_consequent: int = 1) ->
     def spread(frame: DataFrame, key: str) -> DataFrame:
         return frame.repartition(itemsets.partitions, key)
 
-    splits = spread(_splits(itemsets.frame("codes", "freq"), max_consequent), "antecedent_codes")
+    splits = spread(
+        _splits(itemsets.frame("codes", "freq", with_subsets=with_subsets), max_consequent),
+        "antecedent_codes",
+    )
     antecedents = spread(side("antecedent", max(itemsets.longest - 1, 1)), "antecedent_codes").hint(
         "shuffle_hash"
     )
@@ -41,7 +46,7 @@ def confidence_at_least(min_confidence: float, n_baskets: int) -> Column:
     return F.expr(f"freq * {share.denominator}{suffix} >= antecedent_freq * {share.numerator}{suffix}")
 
 
-def holds_any(column: str, items: Sequence[str]) -> Column:
+def holds_any(column: str | Column, items: Sequence[str]) -> Column:
     return F.arrays_overlap(column, F.array(*map(F.lit, items)))
 
 

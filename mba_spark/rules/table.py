@@ -46,12 +46,17 @@ def association_rules(
     needs_sub_rules = not needed.isdisjoint(known.FROM_SUB_RULES)
 
     rules = induce(
-        itemsets, confident=F.lit(True) if needs_sub_rules else confident, max_consequent=max_consequent
+        itemsets,
+        confident=F.lit(True) if needs_sub_rules else confident,
+        max_consequent=max_consequent,
+        with_subsets=needs_sub_rules,
     )
     if consequent:
         rules = rules.where(holds_only("consequent", [normal_label(item) for item in listed(consequent)]))
     if needs_sub_rules:
         rules = with_improvement(rules, confident, itemsets.partitions)
+        if itemsets.containing:
+            rules = rules.where(holds_any(F.concat("antecedent", "consequent"), itemsets.containing))
     if antecedent:
         rules = rules.where(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
     rules = _measured(rules.withColumn("n_baskets", F.lit(itemsets.n_baskets).cast("long")), needed)

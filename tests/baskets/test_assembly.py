@@ -142,3 +142,8 @@ def test_a_basket_past_the_limit_is_named():
     assert items(baskets_of(rows, max_basket_items=3)[0]) == {"r7": ["a", "b", "c"]}
     with pytest.raises(LimitExceeded, match="Basket r7 has 3 different items"):
         baskets_of(rows, max_basket_items=2)
+
+
+def test_a_level_can_be_excluded_by_its_name():
+    rolled_up = {"level_of": {"1": "FUEL", "2": "MILK"}, "exclude_items": frozenset(["FUEL"])}
+    assert items(baskets_of([("r", "1"), ("r", "2")], **rolled_up)[0]) == {"r": ["MILK"]}

@@ -130,12 +130,12 @@ def test_a_missing_or_old_java_gets_one_line(start, tmp_path, java, message):
 def test_spark_submit_on_two_executors_which_both_mine(start, shop, tmp_path):
     finish(submit(start, "local-cluster[2,1,1024]", shop[0], SPARK_SCALA_VERSION="2.13"))
     assert_exact(tmp_path, shop[1])
-    mining = next(
-        e["Stage IDs"]
+    mining = max(
+        max(e["Stage IDs"])
         for e in events(tmp_path, "JobStart")
-        if "distributed.py" in e["Properties"].get("callSite.short", "")
+        if "blocks.py" in e["Properties"].get("callSite.short", "")
     )
-    tasks = [event["Task Info"] for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == max(mining)]
+    tasks = [event["Task Info"] for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == mining]
     assert len({task["Executor ID"] for task in tasks}) == 2
 
 

@@ -10,7 +10,13 @@ from mba_spark.job.gates import check_gates
 def manifest(n_baskets=100, last_day="2025-03-02", stores="AB", kept=90, **dropped):
     """A run for Sunday 2025-03-02."""
     lines = {"kept": kept, "dropped": {reason.replace("_", " "): n for reason, n in dropped.items()}}
-    audit = {"lines": lines, "last_day": last_day, "stores": ["A", "B"], "stores_on_last_day": list(stores)}
+    audit = {
+        "lines": lines,
+        "last_day": last_day,
+        "stores": ["A", "B"],
+        "stores_a_week_before": [],
+        "stores_on_last_day": list(stores),
+    }
     return {"run_id": "earlier", "run_date": "2025-03-02", "n_baskets": n_baskets, "audit": audit}
 
 
@@ -42,3 +48,12 @@ def test_each_gate_at_its_edge(gates, passes, fails, message):
     with pytest.raises(GateFailed, match=message):
         check_gates(gates, fails, manifest)
     check_gates(Gates(), fails, manifest)
+
+
+def test_a_store_that_was_shut_on_this_weekday_last_week_is_not_missed():
+    sunday = manifest(stores="A")
+    sunday["audit"]["stores_a_week_before"] = ["A"]
+    check_gates(Gates(max_missing_stores=0), sunday, manifest)
+    sunday["audit"]["stores_a_week_before"] = ["A", "C"]
+    with pytest.raises(GateFailed, match=": C"):
+        check_gates(Gates(max_missing_stores=0), sunday, manifest)

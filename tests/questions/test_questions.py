@@ -230,3 +230,13 @@ def test_clusters_put_companions_side_by_side(spark):
 def test_a_question_names_the_column_that_it_lacks(spark):
     with pytest.raises(mba_spark.InputError, match="customer_col"):
         mba_spark.next_visit(frame(spark, ["ab"]), 1)
+
+
+def test_a_stray_date_makes_no_change_and_nobody_segments_by_customer(spark, shop):
+    shop = shop.copy()
+    shop.loc[0, "time"] = datetime(1970, 1, 1)
+    baskets = in_spark(spark, shop)
+    found = mba_spark.changes(baskets, mba_spark.find_associations(baskets, min_count=20)).collect()
+    assert [row["items"] for row in found] == [["c", "d"]]
+    with pytest.raises(mba_spark.ConfigError, match="identifies customers"):
+        mba_spark.segment_items(baskets, "Customer")
