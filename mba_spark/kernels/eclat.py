@@ -22,7 +22,7 @@ _MOST_BITMAPS = 1 << 16
 # This many of the commonest items may share bitmaps over all of a task's baskets.
 _COMMONEST = 30
 # Measured costs, relative to ANDing one word.
-_PAIR_OVERHEAD, _PAIR_IN_ROW, _ITEM_IN_ROW = 10, 3, 40
+_PAIR_OVERHEAD, _PAIR_IN_ROW, _ITEM_IN_ROW = 6, 8, 80
 
 
 class Prefixes(NamedTuple):

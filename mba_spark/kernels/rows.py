@@ -34,7 +34,7 @@ def ranked_rows(baskets: Lists, rank_of: Array) -> Array:
         write_at[basket] = filled
         for at in range(np.uint64(baskets.offsets[basket]), np.uint64(baskets.offsets[basket + 1])):
             rank = rank_of[np.uint32(baskets.values[at])]
-            rows[filled] = rank & 0xFFFFFFFF
+            rows[filled] = np.int64(rank) & 0xFFFFFFFF
             filled += np.uint64(rank >= 0)
         rows[filled] = END
         filled += one
