@@ -9,6 +9,7 @@ from pathlib import Path
 import fim
 import numpy as np
 
+from benchmarks.timing import heading, row
 from mba_spark.kernels.eclat import Prefixes
 from mba_spark.kernels.rows import Lists, ranked_rows
 from mba_spark.mining.worker import Search, expanded, mine_rows
@@ -66,8 +67,9 @@ def race(baskets: list[list[int]], min_count: int) -> dict:
 
 
 def main(data: Path, work: Path) -> None:
-    print("| Set | Count | Itemsets | PyFIM, ms | Ours, ms | Ratio | Ours with itemsets written out, ms |")
-    print("|---|---|---|---|---|---|---|")
+    heading(
+        "Set", "Count", "Itemsets", "PyFIM, ms", "Ours, ms", "Ratio", "Ours with itemsets written out, ms"
+    )
     ratios = {"sparse": [], "dense": []}
     for case in csv.DictReader((data / "expected" / "fimi_counts.csv").read_text().splitlines()):
         name, min_count = case["dataset"], int(case["min_count"])
@@ -75,9 +77,7 @@ def main(data: Path, work: Path) -> None:
         result = race([sorted(set(map(int, line.split()))) for line in lines if line.strip()], min_count)
         ratio = result["pyfim"] / result["ours"]
         ratios["dense" if name in DENSE else "sparse"].append(ratio)
-        print(
-            f"| {name} | {min_count} | {result['itemsets']:,} | {1e3 * result['pyfim']:.1f} "
-            f"| {1e3 * result['ours']:.1f} | {ratio:.2f} | {1e3 * result['written']:.1f} |"
-        )
+        pyfim, mined, written = (1e3 * result[side] for side in ("pyfim", "ours", "written"))
+        row(name, min_count, f"{result['itemsets']:,}", pyfim, mined, f"{ratio:.2f}", written)
     for kind, values in ratios.items():
         print(f"\nGeometric mean, {kind}: {statistics.geometric_mean(values):.2f}")

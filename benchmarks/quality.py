@@ -9,10 +9,8 @@ from pyspark.sql import SparkSession
 
 import mba_spark as mba
 from benchmarks import inputs
-from benchmarks.timing import heading, row
-from mba_spark.config.loading import load_settings
+from benchmarks.timing import heading, row, session
 from mba_spark.demo.shop import Shop
-from mba_spark.job.session import open_session
 
 
 @numba.njit
@@ -66,8 +64,7 @@ def planted(spark: SparkSession, work: Path, seed: int) -> tuple[int, int, int, 
 
 
 def main(data: Path, work: Path) -> None:
-    settings = load_settings(overrides={"input.path": str(work), "spark.memory": "4g"})
-    with open_session(settings, verbose=False, meanwhile=lambda: None) as spark:
+    with session() as spark:
         heading("Shuffled input", "Count", "Findings", "Plain lift with Fisher's test")
         cases = [("Groceries", inputs.groceries(work, data), min_count) for min_count in (20, 10, 5)]
         for seed, (title, lines, min_count) in enumerate(

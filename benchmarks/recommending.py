@@ -1,26 +1,21 @@
 """How often the recommender names a hidden item, and how fast it is fitted and asked."""
 
-import os
 import statistics
-import subprocess
 import sys
 import time
-from contextlib import contextmanager
 from pathlib import Path
 
 from pyspark.ml import fpm
-from pyspark.sql import SparkSession
 
 from benchmarks import inputs
+from benchmarks.timing import heading, our_job, row, session, timed
 from mba_spark import load, ml, to_baskets
 from mba_spark.baskets.frames import pack_frame
-from mba_spark.job.session import LOCAL, TUNING
 from mba_spark.recommendations.batch import recommend_carts
 from mba_spark.recommendations.evaluation import BEST_SELLERS, METHODS, RECOMMENDER, RULES, evaluate
 from mba_spark.recommendations.exports import exports
 from mba_spark.recommendations.fitting import fit
 
-COMMAND = [sys.executable, "-m", "mba_spark"]
 DATED, UNDATED = ("time", "day", "customer"), ("customer",)
 JOURNEY_TRIALS = {
     DATED: [{"commonest": n} for n in (500, 1000, 2500, 5000)] + [{"commonest": 2500, "test_share": 0.1}, {}],
@@ -30,29 +25,10 @@ N_CARTS = 20_000
 MLLIB_COUNT, MLLIB_CONFIDENCE = 20, 0.3
 
 
-@contextmanager
-def session():
-    os.environ["PYSPARK_PYTHON"] = sys.executable
-    conf = TUNING | LOCAL | {"spark.driver.memory": "6g", "spark.sql.shuffle.partitions": "2"}
-    conf |= {"spark.serializer": "org.apache.spark.serializer.KryoSerializer", "spark.log.level": "OFF"}
-    with SparkSession.builder.master("local[2]").config(map=conf).getOrCreate() as spark:
-        yield spark
-
-
-def timed(work, *arguments, **options):
+def clocked(work, *arguments, **options):
     start = time.perf_counter()
     result = work(*arguments, **options)
     return time.perf_counter() - start, result
-
-
-def header(*names):
-    print()
-    row(*names)
-    print("|---" * len(names) + "|")
-
-
-def row(*cells):
-    print("| " + " | ".join(cells) + " |", flush=True)
 
 
 def shops(spark, data: Path):
@@ -74,7 +50,7 @@ def shops(spark, data: Path):
 
 def quality(spark, data: Path) -> None:
     ratios = ("Against rules", "Against best sellers")
-    header("Shop", "Products", "Split", "Tested", *(method.capitalize() for method in METHODS), *ratios)
+    heading("Shop", "Products", "Split", "Tested", *(method.capitalize() for method in METHODS), *ratios)
     for name, frame, trials in shops(spark, data):
         for columns, settings in trials.items():
             with pack_frame(frame, use=columns) as baskets:
@@ -96,7 +72,7 @@ def baskets_in(spark, path: Path):
 
 
 def fitting(spark, data: Path, work: Path) -> None:
-    header("Input", "Baskets", "Products", "Fit, s", "Exports, s", "Links", "Model, MB")
+    heading("Input", "Baskets", "Products", "Fit, s", "Exports, s", "Links", "Model, MB")
     for name, path in [
         ("Bakery", inputs.bakery(work, data)),
         ("Complete Journey", inputs.journey_products(work)),
@@ -104,28 +80,17 @@ def fitting(spark, data: Path, work: Path) -> None:
         ("generated", inputs.generated(work, 1_000_000, n_products=100_000)),
     ]:
         with pack_frame(baskets_in(spark, path)) as baskets:
-            fits = [timed(fit, baskets) for _ in range(3)]
+            fits = [clocked(fit, baskets) for _ in range(3)]
         tables = fits[0][1].tables
         row(
             name,
             f"{baskets.census.n_baskets:,}",
             f"{len(baskets.census.labels):,}",
             f"{statistics.median(seconds for seconds, _ in fits):.1f}",
-            f"{timed(exports, tables['also_bought'])[0]:.1f}",
+            f"{clocked(exports, tables['also_bought'])[0]:.1f}",
             f"{len(tables['recommender_weights']):,}",
             f"{(tables['recommender_items'].nbytes + tables['recommender_weights'].nbytes) / 1e6:.1f}",
         )
-
-
-def published(work: Path) -> Path:
-    """A run on all of Complete Journey's products."""
-    output, source = work / "recommending", inputs.journey_products(work)
-    subprocess.run(
-        [*COMMAND, "run", source, "--only", "also_bought", "--output", output],
-        check=True,
-        capture_output=True,
-    )
-    return output
 
 
 def answering(spark, work: Path, output: Path) -> None:
@@ -133,21 +98,21 @@ def answering(spark, work: Path, output: Path) -> None:
     baskets = baskets_in(spark, inputs.journey_products(work)).cache()
     carts = baskets.orderBy("basket_id").limit(N_CARTS).repartition(2).cache()
     listed = [cart["items"] for cart in carts.collect()]
-    header("Complete Journey, all products", "Time")
-    row("`load` and the first cart", f"{timed(lambda: load(output).recommend(listed[0]))[0]:.2f} s")
-    each = sorted(1e3 * timed(run.recommend, cart)[0] for cart in listed)
+    heading("Complete Journey, all products", "Time")
+    row("`load` and the first cart", f"{clocked(lambda: load(output).recommend(listed[0]))[0]:.2f} s")
+    each = sorted(1e3 * clocked(run.recommend, cart)[0] for cart in listed)
     row(
         "a cart after that: median, 99th percentile",
         f"{each[N_CARTS // 2]:.2f} ms, {each[-N_CARTS // 100]:.2f} ms",
     )
-    command = [*COMMAND, "recommend", output, *listed[0]]
-    calls = [timed(subprocess.run, command, check=True, capture_output=True)[0] for _ in range(5)]
+    command = [sys.executable, "-m", "mba_spark", "recommend", output, *listed[0]]
+    calls = [timed(command).seconds for _ in range(5)]
     row("`mba-spark recommend`, whole process, median of 5", f"{statistics.median(calls):.2f} s")
 
     def scoring_seconds(score):
         """After a few carts, so that neither side pays for starting up."""
         for some in (carts.limit(100), carts):
-            seconds, _ = timed(lambda some=some: score(some).write.format("noop").mode("overwrite").save())
+            seconds, _ = clocked(lambda some=some: score(some).write.format("noop").mode("overwrite").save())
         return seconds
 
     ours = scoring_seconds(lambda some: recommend_carts(some, run))
@@ -164,8 +129,8 @@ def answering(spark, work: Path, output: Path) -> None:
 
 
 def main(data: Path, work: Path) -> None:
-    output = published(work)
+    our_job(work, inputs.journey_products(work), "--only", "also_bought")
     with session() as spark:
         quality(spark, data)
         fitting(spark, data, work)
-        answering(spark, work, output)
+        answering(spark, work, work / "out")

@@ -14,6 +14,8 @@ import psutil
 import pyspark
 
 from mba_spark import load
+from mba_spark.config.loading import load_settings
+from mba_spark.job.session import open_session
 
 HEAP = "6g"
 SPARK_BIN = Path(pyspark.__file__).parent / "bin"
@@ -61,6 +63,13 @@ def our_job(work: Path, lines: Path, *options, heap: str = HEAP, **how) -> Timed
     shutil.rmtree(work / "out", ignore_errors=True)
     command = [sys.executable, "-m", "mba_spark", "run", lines, "--output", work / "out"]
     return timed([*command, "--set", f"spark.memory={heap}", *options], **how)
+
+
+def session():
+    """The job's own kind of session, in this process, with Kryo for MLlib's sake."""
+    kryo = {"spark.serializer": "org.apache.spark.serializer.KryoSerializer"}
+    settings = load_settings(overrides={"input.path": "unused", "spark.memory": HEAP, "spark.conf": kryo})
+    return open_session(settings, verbose=False, meanwhile=lambda: None)
 
 
 def last_manifest(work: Path) -> dict:

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from mba_spark import schemas
+from mba_spark import defaults, schemas
 from mba_spark.arguments import check_count
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
@@ -15,7 +15,6 @@ from mba_spark.columns import as_lists, numbers
 from mba_spark.errors import LimitExceeded
 from mba_spark.measures import Table, formula
 from mba_spark.mining.distributed import mine
-from mba_spark.mining.limits import DEFAULT_LIMIT
 from mba_spark.mining.thresholds import rising_counts
 from mba_spark.mining.worker import Search
 
@@ -36,7 +35,7 @@ class Pairs(NamedTuple):
 
 
 def count_pairs(
-    baskets: Baskets, *, min_count: int, limit: int = DEFAULT_LIMIT, setting: str | None = None
+    baskets: Baskets, *, min_count: int, limit: int = defaults.LIMIT, setting: str | None = None
 ) -> Pairs:
     """Past the limit the floor rises, unless the user's `setting` gave it."""
     check_count("min_count", min_count)

@@ -22,8 +22,8 @@ class Storage:
     """The driver's view of Hadoop's file systems. It needs a JVM, so only the job uses it."""
 
     def __init__(self, spark: SparkSession) -> None:
-        self._gateway: Any = spark.sparkContext._gateway
-        self._hadoop = self._gateway.jvm.org.apache.hadoop
+        gateway: Any = spark.sparkContext._gateway
+        self._gateway, self._hadoop = gateway, gateway.jvm.org.apache.hadoop
         self._conf = spark._jsparkSession.sessionState().newHadoopConf()
 
     def exists(self, uri: str) -> bool:

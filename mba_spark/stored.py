@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.fs
 import pyarrow.parquet as pq
 
+from mba_spark import defaults
 from mba_spark.errors import InputError
 
 if TYPE_CHECKING:
@@ -81,7 +82,12 @@ class Run:
         return Recommender.from_tables(self.arrow("recommender_items"), self.arrow("recommender_weights"))
 
     def recommend(
-        self, cart: Iterable[str], top_k: int = 5, *, exclude: Iterable[str] = (), history: Iterable[str] = ()
+        self,
+        cart: Iterable[str],
+        top_k: int = defaults.RECOMMENDED,
+        *,
+        exclude: Iterable[str] = (),
+        history: Iterable[str] = (),
     ) -> "Recommendations":
         """Items that go with a cart, best first, each with `.item`, `.name`, `.score` and `.reason`."""
         return self.recommender.recommend(cart, top_k, exclude=exclude, history=history)

@@ -5,7 +5,7 @@ from typing import Any
 
 from pyspark.sql import DataFrame
 
-from mba_spark import similarity
+from mba_spark import defaults, similarity
 from mba_spark.api.baskets import products_of
 from mba_spark.arguments import check_confidence, check_count, check_threshold, listed
 from mba_spark.baskets.frames import pack_frame
@@ -13,7 +13,6 @@ from mba_spark.blocks import computed
 from mba_spark.findings import adjusted, shortlist
 from mba_spark.mining.eclat import Scope, deep_enough, frequent_itemsets, top_itemsets
 from mba_spark.mining.itemsets import Itemsets
-from mba_spark.mining.limits import DEFAULT_LIMIT
 from mba_spark.rules.table import association_rules
 
 STRATA_COLUMNS = ("store", "time", "day")
@@ -28,7 +27,7 @@ def eclat(
     top_k: int | None = None,
     containing: str | Sequence[str] = (),
     partitions: int | None = None,
-    limit: int = DEFAULT_LIMIT,
+    limit: int = defaults.LIMIT,
 ) -> Itemsets:
     """The frequent itemsets of the `items` column. With no threshold, one is chosen; `.why` says how.
 
@@ -44,7 +43,12 @@ def eclat(
 
 
 def top_rules(
-    baskets: DataFrame, top_k: int, min_confidence: float = 0.1, *, max_len: int | None = None, **options: Any
+    baskets: DataFrame,
+    top_k: int,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
+    *,
+    max_len: int | None = None,
+    **options: Any,
 ) -> DataFrame:
     """The `top_k` most frequent rules, cached. `options` are those of `association_rules`."""
     check_confidence(min_confidence)
@@ -59,7 +63,9 @@ def top_rules(
         return computed(rules(packed.hold(deep_enough(packed, scope, top_k, rules))))
 
 
-def similar_items(baskets: DataFrame, top_k: int | None = 20, *, min_count: int | None = None) -> DataFrame:
+def similar_items(
+    baskets: DataFrame, top_k: int | None = defaults.NEIGHBOURS, *, min_count: int | None = None
+) -> DataFrame:
     """Each item's nearest neighbours by Jaccard index, cached. With `top_k=None`: every pair, once."""
     check_count("top_k", top_k)
     with pack_frame(baskets) as packed:
@@ -85,7 +91,7 @@ def find_associations(
     *,
     min_count: int | None = None,
     strata: str | Sequence[str] = (),
-    min_customers: int = shortlist.MIN_CUSTOMERS,
+    min_customers: int = defaults.MIN_CUSTOMERS,
     products: DataFrame | None = None,
 ) -> DataFrame:
     """The `findings` table, cached."""

@@ -6,6 +6,7 @@ from datetime import date
 
 from pyspark.sql import DataFrame
 
+from mba_spark import defaults
 from mba_spark.api.baskets import products_of
 from mba_spark.api.mining import STRATA_COLUMNS
 from mba_spark.arguments import check_confidence, check_count, check_threshold, listed
@@ -28,7 +29,7 @@ def segment_rules(
     baskets: DataFrame,
     by: str | Sequence[str],
     min_support: float,
-    min_confidence: float = 0.1,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
     *,
     max_len: int | None = None,
 ) -> DataFrame:
@@ -65,8 +66,8 @@ def bundles(baskets: DataFrame, findings: DataFrame, *, products: DataFrame | No
 def substitutes(
     baskets: DataFrame,
     *,
-    commonest: int = substituting.COMMONEST,
-    max_lift: float = substituting.MAX_LIFT,
+    commonest: int = defaults.SUBSTITUTE_ITEMS,
+    max_lift: float = defaults.SUBSTITUTE_MAX_LIFT,
     strata: str | Sequence[str] = (),
     products: DataFrame | None = None,
 ) -> DataFrame:
@@ -109,7 +110,11 @@ def changes(
 
 
 def clusters(
-    baskets: DataFrame, *, commonest: int = clustering.COMMONEST, method: str = "ward", n_clusters: int = 8
+    baskets: DataFrame,
+    *,
+    commonest: int = defaults.CLUSTER_ITEMS,
+    method: str = defaults.CLUSTER_METHOD,
+    n_clusters: int = defaults.N_CLUSTERS,
 ) -> tuple[DataFrame, DataFrame]:
     """Each common item's cluster, and the merge steps."""
     with pack_frame(baskets) as packed:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from mba_spark import defaults
 from mba_spark.arguments import normal_label
 from mba_spark.baskets.ledger import READ, Ledger
 from mba_spark.columns import encoded, numbers, with_columns
@@ -25,7 +26,7 @@ class Cleaning:
     remove_returned: bool = False
     days: tuple[date, date] | None = None
     level_of: Mapping[str, str] | None = None
-    max_basket_items: int = 10_000
+    max_basket_items: int = defaults.BASKET_ITEMS
 
     def excludes(self, label: str) -> bool:
         """An item goes by its own label, and by that of its level."""

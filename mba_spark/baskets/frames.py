@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from mba_spark import defaults
 from mba_spark.baskets.assembly import assemble
 from mba_spark.baskets.cleaning import Cleaning, clean
 from mba_spark.baskets.ledger import Ledger
@@ -45,7 +46,7 @@ def pack_frame(
     *,
     use: Sequence[str] = (),
     keep: Sequence[str] = (),
-    max_basket_items: int = Cleaning.max_basket_items,
+    max_basket_items: int = defaults.BASKET_ITEMS,
 ) -> Baskets:
     """Pack a DataFrame's `items`, those of `use` that it has, and `keep` as `kept_0`, `kept_1`...
 

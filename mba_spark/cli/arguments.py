@@ -3,7 +3,7 @@
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any
 
-from mba_spark import __version__
+from mba_spark import __version__, defaults
 
 # option, setting, what it takes, help
 _JOB_OPTIONS = {
@@ -91,7 +91,9 @@ def parser() -> ArgumentParser:
     show.add_argument("--category", metavar="X", help="only rows with an item of this category")
     show.add_argument("--sort", metavar="COL", help="best first; COL:asc or COL:desc says which way")
 
-    recommend = _with_output(command("recommend", "showing", "recommend items for a cart"), default_top=5)
+    recommend = _with_output(
+        command("recommend", "showing", "recommend items for a cart"), default_top=defaults.RECOMMENDED
+    )
     recommend.add_argument("items", metavar="ITEM", nargs="+", help="the cart")
     for option, about in (("--exclude", "an item not to recommend"), ("--history", "an earlier purchase")):
         recommend.add_argument(

@@ -28,15 +28,12 @@ _USUAL_COLUMNS = {
 def show(arguments: Namespace) -> None:
     from mba_spark.cli.selecting import select
 
-    run, for_people = load(arguments.output), arguments.format == "table"
-    top = arguments.top or (arguments.default_top if for_people else None)
-    filters = {"item": arguments.item, "category": arguments.category}
-    is_shortlist = for_people and arguments.table == "findings" and not (arguments.sort or arguments.item)
-    table, n_rows = select(
-        run, arguments.table, **filters, sort=arguments.sort, top=top * 50 if is_shortlist else top
-    )
-    if not for_people:
-        return _print_data(table, arguments.format)
+    run, top = load(arguments.output), arguments.top or arguments.default_top
+    wanted = {"item": arguments.item, "category": arguments.category, "sort": arguments.sort}
+    if arguments.format != "table":
+        return _print_data(select(run, arguments.table, **wanted, top=arguments.top)[0], arguments.format)
+    is_shortlist = arguments.table == "findings" and not (arguments.sort or arguments.item)
+    table, n_rows = select(run, arguments.table, **wanted, top=top * 50 if is_shortlist else top)
     rows = table.to_pylist()
     if is_shortlist and len(rows) > top:
         rows = varied(rows, top)

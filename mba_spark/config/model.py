@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from annotated_types import Ge, Gt, Le
 from pydantic import StringConstraints
 
+from mba_spark import defaults
 from mba_spark.arguments import check_confidence, check_threshold
 from mba_spark.errors import ConfigError
 from mba_spark.input_options import ReadOptions
@@ -69,7 +70,7 @@ class Mining:
 
 @dataclass(frozen=True)
 class Rules:
-    min_confidence: float = 0.1
+    min_confidence: float = defaults.MIN_CONFIDENCE
     max_consequent: Count = 1
     antecedent: Names = ()
     consequent: Names = ()
@@ -85,13 +86,13 @@ class Rules:
 @dataclass(frozen=True)
 class Similarity:
     min_count: Count | None = None
-    top_k: Count = 20
+    top_k: Count = defaults.NEIGHBOURS
 
 
 @dataclass(frozen=True)
 class Findings:
     strata: tuple[Literal["store", "week"], ...] = ()
-    min_customers: Count = 5
+    min_customers: Count = defaults.MIN_CUSTOMERS
     cross_category_first: bool = False
 
 
@@ -120,8 +121,8 @@ class Segments:
 
 @dataclass(frozen=True)
 class Substitutes:
-    commonest: Annotated[int, Ge(2), Le(5_000)] = 500
-    max_lift: Share = 0.7
+    commonest: Annotated[int, Ge(2), Le(5_000)] = defaults.SUBSTITUTE_ITEMS
+    max_lift: Share = defaults.SUBSTITUTE_MAX_LIFT
 
 
 @dataclass(frozen=True)
@@ -136,9 +137,9 @@ class Changes:
 
 @dataclass(frozen=True)
 class Clusters:
-    commonest: Annotated[int, Ge(2), Le(2_000)] = 40
-    method: Literal["ward", "average", "complete"] = "ward"
-    n_clusters: Count = 8
+    commonest: Annotated[int, Ge(2), Le(defaults.MOST_CLUSTER_ITEMS)] = defaults.CLUSTER_ITEMS
+    method: Literal["ward", "average", "complete"] = defaults.CLUSTER_METHOD
+    n_clusters: Count = defaults.N_CLUSTERS
 
 
 @dataclass(frozen=True)
@@ -150,8 +151,8 @@ class Recommendations:
 @dataclass(frozen=True)
 class Evaluation:
     enabled: bool = False
-    test_share: Annotated[float, Gt(0), Le(0.9)] = 0.2
-    top_k: Count = 10
+    test_share: Annotated[float, Gt(0), Le(0.9)] = defaults.TEST_SHARE
+    top_k: Count = defaults.EVALUATED_TOP_K
     commonest: Count | None = None
 
 
@@ -168,9 +169,9 @@ class Gates:
 
 @dataclass(frozen=True)
 class Limits:
-    basket_items: Count = 10_000
-    itemsets: Annotated[int, Ge(1), Le(2_000_000_000)] = 50_000_000
-    rules: Count = 50_000_000
+    basket_items: Count = defaults.BASKET_ITEMS
+    itemsets: Annotated[int, Ge(1), Le(defaults.HIGHEST_LIMIT)] = defaults.LIMIT
+    rules: Count = defaults.LIMIT
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
-from mba_spark import measures, schemas
+from mba_spark import defaults, measures, schemas
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
 from mba_spark.columns import (
@@ -31,7 +31,6 @@ from mba_spark.mining.recount import Counter, each_customer, recount, totals
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
 LONGEST_FINDING = 3
-MIN_CUSTOMERS = 5
 _Z = 1.959963984540054
 _COUNTS = ("freq", "antecedent_freq", "expected_freq")
 
@@ -41,7 +40,7 @@ def findings(
     itemsets: Itemsets,
     *,
     strata: Sequence[str] = (),
-    min_customers: int = MIN_CUSTOMERS,
+    min_customers: int = defaults.MIN_CUSTOMERS,
     categories: Mapping[str, str] | None = None,
     cross_category_first: bool = False,
 ) -> DataFrame:

@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from mba_spark import defaults
 from mba_spark.arguments import check_count, check_threshold, normal_label
 from mba_spark.baskets.census import Census, codes_of
 from mba_spark.baskets.packed import Baskets
@@ -19,7 +20,7 @@ from mba_spark.kernels.rows import Array
 from mba_spark.kernels.tree import LONGEST
 from mba_spark.mining.distributed import Tree, mine
 from mba_spark.mining.itemsets import Itemsets
-from mba_spark.mining.limits import DEFAULT_LIMIT, too_many_itemsets
+from mba_spark.mining.limits import too_many_itemsets
 from mba_spark.mining.recount import recount_totals
 from mba_spark.mining.thresholds import AUTO_BUDGET, count_for, least_evidence, rising_counts, round_supports
 from mba_spark.mining.worker import Search
@@ -31,7 +32,7 @@ class Scope:
 
     max_len: int | None = None
     containing: Sequence[str] = ()
-    limit: int = DEFAULT_LIMIT
+    limit: int = defaults.LIMIT
     groups: int | None = None
 
     def __post_init__(self) -> None:

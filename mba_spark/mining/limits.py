@@ -12,7 +12,6 @@ from mba_spark.mining.distributed import Tree, mine
 from mba_spark.mining.thresholds import rising_counts
 from mba_spark.mining.worker import Search
 
-DEFAULT_LIMIT = 50_000_000
 # Advice aims well below the limit: it is found sooner, and its rules fit too.
 _COMFORTABLE = 1_000_000
 

@@ -19,6 +19,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
+from mba_spark import defaults
 from mba_spark.baskets.frames import pack_frame
 from mba_spark.mining.eclat import Scope, frequent_itemsets
 from mba_spark.mining.itemsets import Itemsets
@@ -147,7 +148,9 @@ class FPGrowth(Estimator[FPGrowthModel], _Params, DefaultParamsWritable, Default
         tokens = dataset.select(to_tokens(F.col(self.getItemsCol()), kind).alias("items"))
         with pack_frame(tokens, max_basket_items=sys.maxsize) as baskets:
             min_count = max(1, ceil(min_support * baskets.census.n_baskets))
-            mined = frequent_itemsets(baskets, Scope(groups=groups), min_count=min_count)
+            mined = frequent_itemsets(
+                baskets, Scope(groups=groups, limit=defaults.HIGHEST_LIMIT), min_count=min_count
+            )
         model = FPGrowthModel()
         model._resetUid(self.uid)
         model._patterns = _patterns(mined, kind)

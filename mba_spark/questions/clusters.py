@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mba_spark import defaults
 from mba_spark.baskets.packed import Baskets
 from mba_spark.columns import numbers
 from mba_spark.errors import ConfigError
@@ -13,8 +14,6 @@ from mba_spark.mining.distributed import mine
 from mba_spark.mining.worker import Search
 from mba_spark.similarity import only_pairs
 
-COMMONEST = 40
-MOST_ITEMS = 2_000
 METHODS = ("ward", "average", "complete")
 
 
@@ -26,13 +25,17 @@ class Clusters(NamedTuple):
 
 
 def clusters(
-    baskets: Baskets, *, commonest: int = COMMONEST, method: str = "ward", n_clusters: int = 8
+    baskets: Baskets,
+    *,
+    commonest: int = defaults.CLUSTER_ITEMS,
+    method: str = defaults.CLUSTER_METHOD,
+    n_clusters: int = defaults.N_CLUSTERS,
 ) -> Clusters:
     from scipy.cluster import hierarchy
 
-    if method not in METHODS or commonest > MOST_ITEMS:
+    if method not in METHODS or commonest > defaults.MOST_CLUSTER_ITEMS:
         raise ConfigError(
-            f"Clusters take a method of {', '.join(METHODS)}, and at most {MOST_ITEMS:,} items."
+            f"Clusters take a method of {', '.join(METHODS)}, and at most {defaults.MOST_CLUSTER_ITEMS:,} items."
         )
     codes = np.sort(baskets.census.commonest(commonest))
     labels, n = baskets.census.labels.take(codes).to_pylist(), len(codes)
@@ -64,7 +67,7 @@ def _distances(baskets: Baskets, codes: Array) -> Array:
     freq = baskets.census.freq
     floors = freq + 1
     floors[codes] = 1
-    tree = baskets.hold(mine(baskets, Search([1], MOST_ITEMS**2, max_len=2), floors=floors))
+    tree = baskets.hold(mine(baskets, Search([1], defaults.MOST_CLUSTER_ITEMS**2, max_len=2), floors=floors))
     both = np.zeros((len(codes), len(codes)))
     for pairs in tree.itemsets().map(only_pairs).collect():
         item, other = (

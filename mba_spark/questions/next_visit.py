@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from mba_spark import schemas
+from mba_spark import defaults, schemas
 from mba_spark.baskets.census import coded_lists, codes_of, keep_items
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks, exchange
@@ -29,7 +29,6 @@ from mba_spark.columns import (
 )
 from mba_spark.kernels.rows import Lists
 from mba_spark.kernels.tails import fisher_tails
-from mba_spark.mining.limits import DEFAULT_LIMIT
 from mba_spark.mining.recount import recount_totals
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 from mba_spark.similarity import count_pairs
@@ -39,7 +38,7 @@ _COUNTS = ("item", "other", "freq", "item_freq", "other_freq", "reverse_freq", "
 
 
 def next_visit(
-    baskets: Baskets, *, min_count: int, within_days: int | None = None, limit: int = DEFAULT_LIMIT
+    baskets: Baskets, *, min_count: int, within_days: int | None = None, limit: int = defaults.LIMIT
 ) -> DataFrame:
     """Pairs that follow one another more often than the base rate. `is_repeat` marks the same item again."""
     sequels = baskets.derive(_sequels(baskets, min_count, within_days))

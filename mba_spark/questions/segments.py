@@ -18,7 +18,7 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import types as T
 
-from mba_spark import measures, schemas
+from mba_spark import defaults, measures, schemas
 from mba_spark.arguments import as_typed
 from mba_spark.baskets.census import coded_lists, codes_of
 from mba_spark.baskets.packed import Baskets
@@ -34,14 +34,13 @@ from mba_spark.columns import (
     with_columns,
 )
 from mba_spark.errors import LimitExceeded
-from mba_spark.findings.shortlist import MIN_CUSTOMERS
 from mba_spark.kernels.rows import Array
 from mba_spark.kernels.tails import fisher_tails
 from mba_spark.kernels.tree import LONGEST
 from mba_spark.mining import recount
 from mba_spark.mining.distributed import mine
 from mba_spark.mining.itemsets import Itemsets
-from mba_spark.mining.limits import DEFAULT_LIMIT, most_rules
+from mba_spark.mining.limits import most_rules
 from mba_spark.mining.thresholds import count_for
 from mba_spark.mining.worker import Search
 from mba_spark.questions.comparison import stronger_here
@@ -133,8 +132,8 @@ def segment_rules(
     min_support: float | Fraction,
     min_confidence: float,
     max_len: int | None = None,
-    min_customers: int = MIN_CUSTOMERS,
-    limit: int = DEFAULT_LIMIT,
+    min_customers: int = defaults.MIN_CUSTOMERS,
+    limit: int = defaults.LIMIT,
 ) -> DataFrame:
     """Every segment's rules, with `is_particular` where a rule is stronger there than in the other baskets."""
     (rows, codes), census = segments.rows_and_codes, segments.baskets.census

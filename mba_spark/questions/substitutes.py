@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mba_spark import schemas
+from mba_spark import defaults, schemas
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
 from mba_spark.columns import as_lists, list_column, numbers
@@ -17,15 +17,12 @@ from mba_spark.findings.strata import named_splits, stratify
 from mba_spark.kernels.strata import RuleTallies
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
-COMMONEST = 500
-MAX_LIFT = 0.7
-
 
 def substitutes(
     baskets: Baskets,
     *,
-    commonest: int = COMMONEST,
-    max_lift: float = MAX_LIFT,
+    commonest: int = defaults.SUBSTITUTE_ITEMS,
+    max_lift: float = defaults.SUBSTITUTE_MAX_LIFT,
     strata: Sequence[str] = (),
     categories: Mapping[str, str] | None = None,
 ) -> DataFrame:

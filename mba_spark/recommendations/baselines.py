@@ -35,7 +35,7 @@ class Baselines:
             return Links.of(code, other, freq / census.freq[code], freq)
 
         pairs = count_pairs(baskets, min_count=max(_LEAST_COUNT, default_floor(census.n_baskets)))
-        rules = pairs.map(rules_of).fold(
+        rules = pairs.blocks.map(rules_of).fold(
             lambda parts: Links.joined(parts).strongest(top_k + _SPARE_RULES), partitions=baskets.partitions
         )
         n_items = len(census.labels)

@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mba_spark import schemas
+from mba_spark import defaults, schemas
 from mba_spark.arguments import check_count
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted, require_column
@@ -25,7 +25,7 @@ _Labels = list[str | None] | None
 def recommend_carts(
     carts: DataFrame,
     run: "Run | Recommender",
-    top_k: int = 5,
+    top_k: int = defaults.RECOMMENDED,
     *,
     items_col: str = "items",
     exclude_col: str | None = None,

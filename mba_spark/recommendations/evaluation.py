@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mba_spark import defaults
 from mba_spark.arguments import check_count
 from mba_spark.baskets.census import coded_lists, keep_items
 from mba_spark.baskets.packed import Baskets
@@ -55,7 +56,12 @@ class _Tally:
 
 
 def evaluate(
-    baskets: Baskets, *, test_share: float = 0.2, top_k: int = 10, commonest: int | None = None, seed: int = 0
+    baskets: Baskets,
+    *,
+    test_share: float = defaults.TEST_SHARE,
+    top_k: int = defaults.EVALUATED_TOP_K,
+    commonest: int | None = None,
+    seed: int = 0,
 ) -> pa.Table:
     """A row for each method. With `commonest`, all baskets are cut to that many of the earlier best sellers."""
     check_count("top_k", top_k)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from mba_spark import defaults
 from mba_spark.arguments import check_count
 from mba_spark.recommendations.catalogue import Catalogue
 from mba_spark.recommendations.links import Array, Links
@@ -52,7 +53,7 @@ class Recommender:
     def recommend(
         self,
         cart: Iterable[object],
-        top_k: int = 5,
+        top_k: int = defaults.RECOMMENDED,
         *,
         exclude: Iterable[object] = (),
         history: Iterable[object] = (),

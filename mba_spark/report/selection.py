@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from mba_spark.questions.clusters import MOST_ITEMS
+from mba_spark import defaults
 from mba_spark.report.conditions import among, pair_with, particular_or_pair
 from mba_spark.report.fetching import Folder, fetch
 from mba_spark.report.picking import Pick
@@ -74,8 +74,8 @@ _OPENING: Picks = {
     "changes": [Pick(["rank"], _FEW)],
     "next_visit": [Pick(["rank"], _FEW, within=["is_repeat"])],
     "segment_items": [Pick(["rank"], 10, _SEGMENT)],
-    "clusters": [Pick(["position"], MOST_ITEMS)],
-    "cluster_merges": [Pick(["step"], MOST_ITEMS)],
+    "clusters": [Pick(["position"], defaults.MOST_CLUSTER_ITEMS)],
+    "cluster_merges": [Pick(["step"], defaults.MOST_CLUSTER_ITEMS)],
     "trade_hours": [],
     "evaluation": [],
 }

@@ -7,11 +7,12 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
+from mba_spark import defaults
 from mba_spark import measures as known
 from mba_spark.arguments import check_confidence, check_count, listed, normal_label
 from mba_spark.errors import ConfigError
 from mba_spark.mining.itemsets import Itemsets
-from mba_spark.mining.limits import DEFAULT_LIMIT, most_rules, too_many_rules
+from mba_spark.mining.limits import most_rules, too_many_rules
 from mba_spark.rules.improvement import with_improvement
 from mba_spark.rules.induction import confidence_at_least, holds_any, holds_only, induce
 from mba_spark.significance import ALL_ROWS, with_benjamini_hochberg, with_fisher
@@ -21,7 +22,7 @@ COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_fre
 
 def association_rules(
     itemsets: Itemsets,
-    min_confidence: float = 0.1,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
     *,
     max_consequent: int = 1,
     antecedent: str | Sequence[str] = (),
@@ -29,7 +30,7 @@ def association_rules(
     measures: str | Sequence[str] = (),
     where: str | None = None,
     top_k: int | None = None,
-    limit: int = DEFAULT_LIMIT,
+    limit: int = defaults.LIMIT,
 ) -> DataFrame:
     """The rules of some itemsets that reach `min_confidence`.
 

@@ -1,0 +1,24 @@
+"""The defaults and bounds that the settings and the Python functions share."""
+
+from typing import Final
+
+MIN_CONFIDENCE = 0.1
+MIN_CUSTOMERS = 5
+NEIGHBOURS = 20
+RECOMMENDED = 5
+
+SUBSTITUTE_ITEMS = 500
+SUBSTITUTE_MAX_LIFT = 0.7
+
+CLUSTER_ITEMS = 40
+MOST_CLUSTER_ITEMS = 2_000
+CLUSTER_METHOD: Final = "ward"
+N_CLUSTERS = 8
+
+TEST_SHARE = 0.2
+EVALUATED_TOP_K = 10
+
+BASKET_ITEMS = 10_000
+LIMIT = 50_000_000
+# A task numbers its tree's records with 32 bits.
+HIGHEST_LIMIT = 2_000_000_000
