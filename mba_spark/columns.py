@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mba_spark.kernels.grouping import group_positions, hash_texts
+from mba_spark.kernels.grouping import group_positions, hash_lists
 from mba_spark.kernels.rows import Array, Lists
 
 
@@ -66,6 +66,8 @@ def stable_hash(columns: Iterable[Any], seed: int = 0) -> Array:
     for column in columns:
         if pa.types.is_integer(column.type):
             own = numbers(column, np.int64).view(np.uint64)
+        elif pa.types.is_list(column.type):
+            own = hash_lists(as_lists(column))
         else:
             column = encoded(column)
             texts = pa.concat_arrays(
@@ -75,7 +77,7 @@ def stable_hash(columns: Iterable[Any], seed: int = 0) -> Array:
             flat = Lists(
                 np.frombuffer(offsets, np.int64, len(texts) + 1).copy(), np.array(content).view(np.uint8)
             )
-            own = hash_texts(flat)[numbers(column.indices, np.int32, len(texts) - 1)]
+            own = hash_lists(flat)[numbers(column.indices, np.int32, len(texts) - 1)]
         state = (state ^ own) * np.uint64(0x9E3779B97F4A7C15)
         state ^= state >> np.uint64(32)
     return state * np.uint64(0xD6E8FEB86659FD93)

@@ -15,7 +15,7 @@ from pyspark.sql.types import (
 _NAMES_BY_TYPE: dict[DataType, str] = {
     StringType(): "item other name category segment_by segment driver",
     ArrayType(StringType()): "items antecedent consequent categories",
-    ArrayType(IntegerType()): "codes antecedent_codes",
+    ArrayType(IntegerType()): "codes antecedent_codes consequent_codes",
     IntegerType(): "code other_code consequent_code rank size",
     LongType(): "freq item_freq other_freq antecedent_freq consequent_freq customers n_baskets reverse_freq",
     DoubleType(): "support expected_freq adjusted_lift p_value q_value score",

@@ -28,6 +28,7 @@ from mba_spark.findings.strata import Strata, named_splits, stratify
 from mba_spark.kernels.strata import RuleTallies
 from mba_spark.mining.itemsets import Itemsets, labelled
 from mba_spark.mining.recount import Counter, each_customer, recount, totals
+from mba_spark.mining.splits import splits
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
 LONGEST_FINDING = 3
@@ -77,7 +78,7 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
         )
         return counted.filter(pa.array((tested.p_value <= hopeless[size]) & (tested.freq > tested.expected)))
 
-    candidates = itemsets.blocks(LONGEST_FINDING).map(_directions)
+    candidates = itemsets.blocks(LONGEST_FINDING).flat_map(_directions)
     tests = recount_rules(baskets, candidates, strata, promising, min_freq=itemsets.min_count).to_frame(
         schemas.of("antecedent_codes", "consequent_code", "size", *_COUNTS, "p_value")
     )
@@ -86,22 +87,11 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
     return ranked.where(f"q_value <= {ALPHA}")
 
 
-def _directions(itemsets: pa.Table) -> pa.Table:
+def _directions(itemsets: pa.Table) -> Iterator[pa.Table]:
     """A rule for each item of each itemset."""
-    rules = []
-    for size in range(2, LONGEST_FINDING + 1):
-        chosen = itemsets.filter(pc.equal(pc.list_value_length(itemsets["codes"]), size))
-        codes = as_lists(chosen["codes"]).values.reshape(-1, size)
-        for place in range(size):
-            rest = list_column(
-                np.arange(len(codes) + 1) * (size - 1), pa.array(np.delete(codes, place, 1).ravel())
-            )
-            rules.append(
-                pa.table(
-                    {"antecedent_codes": rest, "consequent_code": codes[:, place], "freq": chosen["freq"]}
-                )
-            )
-    return pa.concat_tables(rules)
+    for rules in splits(itemsets):
+        consequents = as_lists(rules["consequent_codes"]).values
+        yield with_columns(rules.drop_columns("consequent_codes"), consequent_code=consequents)
 
 
 def _checks(

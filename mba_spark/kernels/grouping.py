@@ -45,12 +45,12 @@ def group_lists(lists: Lists, order: Array, key_of: Array, n_keys: int) -> Lists
 
 
 @kernel
-def hash_texts(texts: Lists) -> Array:
-    """64-bit FNV-1a of each list of bytes. Unlike Python's hash, it is the same in every process."""
-    hashes = np.empty(len(texts.offsets) - 1, np.uint64)
-    for text in range(len(hashes)):
+def hash_lists(lists: Lists) -> Array:
+    """64-bit FNV-1a of each list of bytes or codes. Unlike Python's hash, it is the same in every process."""
+    hashes = np.empty(len(lists.offsets) - 1, np.uint64)
+    for own in range(len(hashes)):
         state = np.uint64(0xCBF29CE484222325)
-        for at in range(texts.offsets[text], texts.offsets[text + 1]):
-            state = (state ^ np.uint64(texts.values[at])) * np.uint64(0x100000001B3)
-        hashes[text] = state
+        for at in range(lists.offsets[own], lists.offsets[own + 1]):
+            state = (state ^ np.uint64(lists.values[at])) * np.uint64(0x100000001B3)
+        hashes[own] = state
     return hashes

@@ -116,7 +116,7 @@ def _search(baskets: Baskets, scope: Scope, thresholds: list[int], budget: int) 
 
 def _itemsets(baskets: Baskets, scope: Scope, tree: Tree) -> Itemsets:
     census = baskets.census
-    itemsets = Itemsets(tree, census.labels, census.n_baskets, tree.min_count)
+    itemsets = Itemsets(tree, census.labels, census.freq, census.n_baskets, tree.min_count)
     if not scope.containing:
         return itemsets
     is_anchor = np.zeros(len(census.labels), np.bool_)

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from mba_spark import schemas
 from mba_spark.blocks import Blocks, Stored
 from mba_spark.columns import as_lists, list_column, with_columns
+from mba_spark.kernels.rows import Array
 from mba_spark.mining.distributed import Tree
 
 _ITEMSETS_IN_PARTITION = 500_000
@@ -27,6 +28,7 @@ class Itemsets:
 
     tree: Tree
     labels: Any
+    item_freq: Array
     n_baskets: int
     min_count: int
     why: str | None = None
@@ -55,29 +57,34 @@ class Itemsets:
     def blocks(self, max_len: int | None = None) -> Blocks[pa.Table]:
         return self.tree.itemsets(max_len=max_len, min_count=self.min_count)
 
-    def frame(self, *columns: str, max_len: int | None = None, with_subsets: bool = False) -> DataFrame:
+    def with_subsets(self, tables: Blocks[pa.Table]) -> Blocks[pa.Table]:
+        """Some tables, and those of `codes, freq` for the subsets that were not mined, each once."""
+        if not self.subsets:
+            return tables
+        distinct = self.subsets.values.to_frame(schemas.of("codes", "freq")).dropDuplicates(["codes"])
+        return tables.union(Blocks.of(distinct).map(pa.table))
+
+    def frame(self, *columns: str) -> DataFrame:
         """Some of `codes, items, freq`. Spark cannot prune what Python makes, so callers name their need."""
-        frame = self._framed(self.blocks(max_len), columns)
-        if with_subsets and self.subsets:
-            subsets = self._framed(self.subsets.values, ("codes", "items", "freq")).dropDuplicates(["codes"])
-            return frame.unionByName(subsets.select(*columns))
-        return frame
+        blocks, labels = self.blocks(), self.labels
+        if "items" in columns:
+            blocks = blocks.map(lambda table: with_columns(table, items=labelled(table["codes"], labels)))
+        return blocks.to_frame(schemas.of(*columns))
+
+    @property
+    def groups(self) -> int:
+        return max(len(self.tree.tasks), 1)
 
     @property
     def partitions(self) -> int:
         """How many partitions a join of these itemsets needs."""
-        groups = max(len(self.tree.tasks), 1)
-        return groups * max(1, -(-int(self.tree.by_size().sum()) // (_ITEMSETS_IN_PARTITION * groups)))
+        return self.groups * max(
+            1, -(-int(self.tree.by_size().sum()) // (_ITEMSETS_IN_PARTITION * self.groups))
+        )
 
     @property
     def longest(self) -> int:
         return int(np.flatnonzero(self.tree.by_size()).max(initial=0))
-
-    def _framed(self, blocks: Blocks[pa.Table], columns: tuple[str, ...]) -> DataFrame:
-        if "items" in columns:
-            labels = self.labels
-            blocks = blocks.map(lambda table: with_columns(table, items=labelled(table["codes"], labels)))
-        return blocks.to_frame(schemas.of(*columns))
 
     def _table(self, frame: DataFrame) -> DataFrame:
         size, support = F.size("items").alias("size"), (F.col("freq") / self.n_baskets).alias("support")

@@ -32,14 +32,12 @@ def too_many_itemsets(baskets: Baskets, refused: Search, anchors: Array | None) 
     )
 
 
-def too_many_rules(
-    tree: Tree, n_baskets: int, n_rules: int, limit: int, max_consequent: int
-) -> LimitExceeded:
+def too_many_rules(tree: Tree, n_baskets: int, given: str, limit: int, max_consequent: int) -> LimitExceeded:
     ladder = rising_counts(tree.min_count, n_baskets)
     by_size = tree.by_size_from(ladder)
     fits = next(at for at, counts in enumerate(by_size) if most_rules(counts, max_consequent) <= limit)
     return LimitExceeded(
-        f"These thresholds give {n_rules:,} rules, and the limit is {limit:,}.\n"
+        f"These thresholds give {given}, and the limit is {limit:,}.\n"
         f"Use {_threshold(ladder[fits], n_baskets)}, or a higher --min-confidence. "
         "The limit is the setting limits.rules."
     )

@@ -25,7 +25,7 @@ from mba_spark.mining.eclat import Scope, frequent_itemsets
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.ml.prediction import RuleTree
 from mba_spark.ml.tokens import from_tokens, to_tokens
-from mba_spark.rules.induction import induce
+from mba_spark.rules.induction import counts_frame, induce
 
 
 class _Params(_FPGrowthParams):
@@ -163,7 +163,7 @@ def _patterns(mined: Itemsets, kind: T.DataType) -> _Patterns:
 
     # In MLlib's order of operations, so that the last digit agrees.
     confidence = F.col("freq") / F.col("antecedent_freq")
-    rules = induce(mined, confident=F.lit(True)).select(
+    rules = counts_frame(induce(mined, 0)).select(
         items("antecedent"),
         items("consequent"),
         confidence.alias("confidence"),

@@ -45,8 +45,7 @@ from mba_spark.mining.thresholds import count_for
 from mba_spark.mining.worker import Search
 from mba_spark.questions.comparison import stronger_here
 from mba_spark.questions.segmenting import Segmenter, segment_labels
-from mba_spark.rules.induction import confidence_at_least, induce
-from mba_spark.rules.table import COUNTS
+from mba_spark.rules.induction import COUNTS, induce
 from mba_spark.significance import ALPHA
 
 LEAST_COUNT = 5
@@ -143,11 +142,13 @@ def segment_rules(
     )
     search = Search([LEAST_COUNT], limit, min(max_len or LONGEST, LONGEST))
     tree = segments.baskets.hold(mine(segments.scoped, search, floors=floors[rows]))
-    itemsets = Itemsets(tree, census.labels.take(codes), census.n_baskets, LEAST_COUNT)
+    itemsets = Itemsets(
+        tree, census.labels.take(codes), segments.scoped.census.freq, census.n_baskets, LEAST_COUNT
+    )
     if tree.level is None:
         raise _too_many("itemsets", limit, min_support)
-    rules = induce(itemsets, confident=confidence_at_least(min_confidence, census.n_baskets))
-    if most_rules(tree.by_size(), 1) > limit and rules.count() > limit:
+    rules = induce(itemsets, min_confidence)
+    if most_rules(tree.by_size(), 1) > limit and sum(rules.map(len).collect()) > limit:
         raise _too_many("rules", limit, min_support)
     n_frequent = np.bincount(rows[segments.scoped.census.freq >= floors[rows]], minlength=len(floors))
     possible = [sum(size * comb(int(n), size) for n in n_frequent) for size in range(itemsets.longest + 1)]
@@ -166,7 +167,9 @@ def segment_rules(
     )
 
 
-def _compared(segments: Segments, rules: DataFrame, possible: Array, min_customers: int) -> Blocks[pa.Table]:
+def _compared(
+    segments: Segments, rules: Blocks[pa.Table], possible: Array, min_customers: int
+) -> Blocks[pa.Table]:
     """Recount each rule over all baskets; what is not in its segment is elsewhere."""
     (rows, codes), census, table = segments.rows_and_codes, segments.baskets.census, segments.table
     item_freq, n_all, rows_of = census.freq, census.n_baskets, segments.rows_of
@@ -176,7 +179,7 @@ def _compared(segments: Segments, rules: DataFrame, possible: Array, min_custome
         own = {f"segment {by}": row for by, row in rows_of(block).items()}
         return {"customer": block["customer"], **own} if knows_customers else {}
 
-    def unscoped(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    def unscoped(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
         for batch in batched(batches, 200_000):
             x, c = as_lists(batch["antecedent_codes"]), as_lists(batch["consequent_codes"]).values
             x = x._replace(values=codes[x.values])
@@ -219,9 +222,7 @@ def _compared(segments: Segments, rules: DataFrame, possible: Array, min_custome
             is_particular=is_particular,
         )
 
-    return recount.recount(
-        segments.baskets, Blocks.of(rules).pipe(unscoped), tested, carry=carry, min_freq=LEAST_COUNT
-    )
+    return recount.recount(segments.baskets, rules.pipe(unscoped), tested, carry=carry, min_freq=LEAST_COUNT)
 
 
 def _customers(rules: pa.Table, counter: recount.Counter, by: str) -> Array:

@@ -4,25 +4,30 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
-from pyspark.sql.types import DoubleType, StructField, StructType
+from pyspark.sql.types import BooleanType, DoubleType, StructField, StructType
 
+from mba_spark import schemas
 from mba_spark.blocks import Blocks
 from mba_spark.columns import with_columns
+from mba_spark.mining.splits import CODES
+from mba_spark.rules.induction import COUNTS, is_confident
 
 
-def with_improvement(rules: DataFrame, confident: Column, partitions: int) -> DataFrame:
+def with_improvement(rules: Blocks[pa.Table], min_confidence: float, partitions: int) -> DataFrame:
     """The confident rules, with `improvement` and `is_redundant`. As in R arules, only they are sub-rules.
 
     `rules` must hold the unconfident ones too, because those link a rule to its shorter sub-rules.
     """
-    rules = rules.withColumn("own", F.when(confident, F.expr("freq / antecedent_freq")).otherwise(0.0))
-    by_consequent = rules.repartition(partitions, "consequent_codes")
+    flagged = rules.map(lambda table: with_columns(table, confident=is_confident(table, min_confidence)))
+    frame = flagged.to_frame(schemas.of(*COUNTS, *CODES, confident=BooleanType()))
+    frame = frame.withColumn("own", F.expr("if(confident, freq / antecedent_freq, 0D)"))
+    by_consequent = frame.repartition(partitions, "consequent_codes")
     shortest_first = by_consequent.sortWithinPartitions("consequent_codes", F.size("antecedent_codes"))
-    schema = StructType([*rules.schema, StructField("improvement", DoubleType())])
+    schema = StructType([*frame.schema, StructField("improvement", DoubleType())])
     improved = Blocks.of(shortest_first).pipe(_improvements).to_frame(schema)
-    return improved.where("own > 0").withColumn("is_redundant", F.col("improvement") <= 0)
+    return improved.where("confident").withColumn("is_redundant", F.col("improvement") <= 0)
 
 
 def _improvements(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:

@@ -1,49 +1,69 @@
 """Rules as counts: each itemset is split in two, and each side finds its count by a join on codes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from math import ceil
+from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from mba_spark import schemas
 from mba_spark.arguments import as_typed
-from mba_spark.mining.itemsets import Itemsets
+from mba_spark.blocks import Blocks, exchange
+from mba_spark.columns import as_lists, joined, scatter, with_columns
+from mba_spark.mining.itemsets import Itemsets, labelled
+from mba_spark.mining.limits import most_rules
+from mba_spark.mining.splits import RULES_IN_BATCH, splits
+
+COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_freq")
+_RULES_IN_PARTITION = 4_500_000
 
 
 def induce(
-    itemsets: Itemsets, *, confident: Column, max_consequent: int = 1, with_subsets: bool = False
-) -> DataFrame:
-    """`antecedent, consequent`, their `_codes`, and `freq, antecedent_freq, consequent_freq`."""
-    max_consequent = max(1, min(max_consequent, itemsets.longest - 1))
+    itemsets: Itemsets, min_confidence: float, *, max_consequent: int = 1, with_subsets: bool = False
+) -> Blocks[pa.Table]:
+    """Tables of `COUNTS` and each side's `_codes`. `with_subsets` adds the rules of subsets that were not mined."""
+    labels, item_freq = itemsets.labels, itemsets.item_freq
+    rounds = ceil(most_rules(itemsets.tree.by_size(), max_consequent) / _RULES_IN_PARTITION / itemsets.groups)
+    partitions = itemsets.groups * max(rounds, 1)
 
-    def side(name: str, max_len: int | None = None) -> DataFrame:
-        known = itemsets.frame("codes", "items", "freq", max_len=max_len, with_subsets=True)
-        return known.toDF(f"{name}_codes", name, f"{name}_freq")
+    def with_splits(table: pa.Table) -> Iterator[pa.Table]:
+        yield table
+        yield from splits(table, max_consequent)
 
-    def spread(frame: DataFrame, key: str) -> DataFrame:
-        return frame.repartition(itemsets.partitions, key)
-
-    splits = spread(
-        _splits(itemsets.frame("codes", "freq", with_subsets=with_subsets), max_consequent),
-        "antecedent_codes",
+    if with_subsets:
+        both = itemsets.with_subsets(itemsets.blocks()).flat_map(with_splits)
+    else:
+        both = itemsets.with_subsets(itemsets.blocks().flat_map(with_splits))
+    rules = _joined(both, "antecedent", partitions).map(
+        lambda table: table.filter(is_confident(table, min_confidence))
     )
-    antecedents = spread(side("antecedent", max(itemsets.longest - 1, 1)), "antecedent_codes").hint(
-        "shuffle_hash"
-    )
-    rules = splits.join(antecedents, "antecedent_codes", "inner").where(confident)
-    # Single items are few enough to hand to every task.
-    consequents = side("consequent", max_consequent).where(f"size(consequent_codes) <= {max_consequent}")
-    return rules.join(
-        consequents.hint("broadcast" if max_consequent == 1 else "merge"), "consequent_codes", "inner"
+    if max_consequent > 1:
+        rules = _joined(rules.union(itemsets.with_subsets(itemsets.blocks())), "consequent", partitions)
+    else:
+        rules = rules.map(
+            lambda table: with_columns(
+                table, consequent_freq=item_freq[as_lists(table["consequent_codes"]).values]
+            )
+        )
+    return rules.map(
+        lambda table: with_columns(
+            table, **{side: labelled(table[f"{side}_codes"], labels) for side in ("antecedent", "consequent")}
+        )
     )
 
 
-def confidence_at_least(min_confidence: float, n_baskets: int) -> Column:
+def counts_frame(rules: Blocks[pa.Table]) -> DataFrame:
+    return rules.to_frame(schemas.of(*COUNTS))
+
+
+def is_confident(rules: pa.Table, min_confidence: float) -> Any:
     """Compared in whole numbers, so that a rule exactly on the threshold is kept."""
-    share = as_typed(min_confidence)
-    if share * n_baskets <= 1:
-        return F.lit(True)
-    suffix = "L" if share.denominator * n_baskets < 2**63 else "BD"
-    return F.expr(f"freq * {share.denominator}{suffix} >= antecedent_freq * {share.numerator}{suffix}")
+    share, bases = as_typed(min_confidence), pc.dictionary_encode(rules["antecedent_freq"].combine_chunks())
+    least = [-(-base * share.numerator // share.denominator) for base in bases.dictionary.to_pylist()]
+    return pc.greater_equal(rules["freq"], pa.array(least, pa.int64()).take(bases.indices))
 
 
 def holds_any(column: str | Column, items: Sequence[str]) -> Column:
@@ -54,20 +74,32 @@ def holds_only(column: str, items: Sequence[str]) -> Column:
     return F.size(F.array_except(column, F.array(*map(F.lit, items)))) == 0
 
 
-def _splits(itemsets: DataFrame, max_consequent: int) -> DataFrame:
-    """Every way to move up to `max_consequent` items to the right, in rising order so that none repeats."""
-    first = itemsets.where("size(codes) > 1").selectExpr("codes", "freq", "explode(codes) as moved")
-    splits = latest = first.selectExpr(
-        "array_remove(codes, moved) as antecedent_codes", "array(moved) as consequent_codes", "freq"
-    )
-    for _ in range(1, max_consequent):
-        moves = latest.where("size(antecedent_codes) > 1").selectExpr(
-            "*", "explode(antecedent_codes) as moved"
-        )
-        latest = moves.where("moved > array_max(consequent_codes)").selectExpr(
-            "array_remove(antecedent_codes, moved) as antecedent_codes",
-            "concat(consequent_codes, array(moved)) as consequent_codes",
-            "freq",
-        )
-        splits = splits.unionByName(latest)
-    return splits
+def _joined(itemsets_and_rules: Blocks[pa.Table], side: str, partitions: int) -> Blocks[pa.Table]:
+    """The rules, each with the count of the itemset that is its `side`."""
+
+    def key(table: pa.Table) -> str:
+        return "codes" if "codes" in table.column_names else f"{side}_codes"
+
+    def receive(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
+        itemsets: list[pa.Table] = []
+        rules: list[pa.Table] = []
+        for table in tables:
+            (itemsets if key(table) == "codes" else rules).append(table)
+        if rules:
+            known, wanted = joined(itemsets), pa.concat_tables(rules)
+            places = pc.index_in(_as_keys(wanted[f"{side}_codes"]), _as_keys(known["codes"]))
+            counted = with_columns(wanted, **{f"{side}_freq": known["freq"].take(places)})
+            for start in range(0, len(counted), RULES_IN_BATCH):
+                yield counted.slice(start, RULES_IN_BATCH).combine_chunks()
+
+    sent = itemsets_and_rules.flat_map(lambda table: scatter(table, [key(table)], partitions))
+    return exchange(sent, partitions=partitions).pipe(receive)
+
+
+def _as_keys(column: Any) -> Any:
+    """Lists of codes as strings of bytes, because Arrow does not hash lists."""
+    keys = []
+    for lists in map(as_lists, column.chunks):
+        buffers = [None, pa.py_buffer(lists.offsets * lists.values.itemsize), pa.py_buffer(lists.values)]
+        keys.append(pa.Array.from_buffers(pa.large_binary(), len(lists.offsets) - 1, buffers))
+    return pa.chunked_array(keys)

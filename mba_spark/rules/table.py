@@ -11,13 +11,13 @@ from mba_spark import defaults
 from mba_spark import measures as known
 from mba_spark.arguments import check_confidence, check_count, listed, normal_label
 from mba_spark.errors import ConfigError
+from mba_spark.kernels.tree import LONGEST
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import most_rules, too_many_rules
+from mba_spark.mining.thresholds import count_for
 from mba_spark.rules.improvement import with_improvement
-from mba_spark.rules.induction import confidence_at_least, holds_any, holds_only, induce
+from mba_spark.rules.induction import COUNTS, counts_frame, holds_any, holds_only, induce
 from mba_spark.significance import ALL_ROWS, with_benjamini_hochberg, with_fisher
-
-COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_freq")
 
 
 def association_rules(
@@ -43,30 +43,44 @@ def association_rules(
     check_count("top_k", top_k)
     written = known.chosen_measures(listed(measures))
     needed = {*written, *re.findall(r"\w+", (where or "").lower())}
-    confident = confidence_at_least(min_confidence, itemsets.n_baskets)
-    needs_sub_rules = not needed.isdisjoint(known.FROM_SUB_RULES)
+    is_filtered = bool(antecedent or consequent or where or top_k)
+    may_pass_limit = most_rules(itemsets.tree.by_size(), max_consequent) > limit
+    if may_pass_limit:
+        _refuse_at_once(itemsets, None if is_filtered else min_confidence, max_consequent, limit)
 
-    rules = induce(
-        itemsets,
-        confident=F.lit(True) if needs_sub_rules else confident,
-        max_consequent=max_consequent,
-        with_subsets=needs_sub_rules,
-    )
-    if consequent:
-        rules = rules.where(holds_only("consequent", [normal_label(item) for item in listed(consequent)]))
-    if needs_sub_rules:
-        rules = with_improvement(rules, confident, itemsets.partitions)
+    if needed.isdisjoint(known.FROM_SUB_RULES):
+        rules = counts_frame(induce(itemsets, min_confidence, max_consequent=max_consequent))
+    else:
+        every_rule = induce(itemsets, 0, max_consequent=max_consequent, with_subsets=True)
+        rules = with_improvement(every_rule, min_confidence, itemsets.partitions)
         if itemsets.containing:
             rules = rules.where(holds_any(F.concat("antecedent", "consequent"), itemsets.containing))
+    if consequent:
+        rules = rules.where(holds_only("consequent", [normal_label(item) for item in listed(consequent)]))
     if antecedent:
         rules = rules.where(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
     rules = _measured(rules.withColumn("n_baskets", F.lit(itemsets.n_baskets).cast("long")), needed)
     rules = (_filtered(rules, where) if where else rules).select(*COUNTS, *written)
     if top_k:
         return rules.orderBy(F.desc("freq"), F.desc("confidence"), "antecedent", "consequent").limit(top_k)
-    if most_rules(itemsets.tree.by_size(), max_consequent) > limit and (n_rules := rules.count()) > limit:
-        raise too_many_rules(itemsets.tree, itemsets.n_baskets, n_rules, limit, max_consequent)
+    if may_pass_limit and (n_rules := rules.count()) > limit:
+        raise too_many_rules(itemsets.tree, itemsets.n_baskets, f"{n_rules:,} rules", limit, max_consequent)
     return rules
+
+
+def _refuse_at_once(
+    itemsets: Itemsets, min_confidence: float | None, max_consequent: int, limit: int
+) -> None:
+    """Where the sizes of the itemsets show that there are too many rules. No confidence: filters will cut them."""
+    tree = itemsets.tree
+    # Only long consequents give more splits than the longest itemsets within the limit would.
+    if (n_splits := most_rules(tree.by_size(), max_consequent)) > LONGEST * max(limit, defaults.LIMIT):
+        raise too_many_rules(tree, itemsets.n_baskets, f"{n_splits:,} rules to try", limit, max_consequent)
+    if min_confidence is not None:
+        # At this count a rule is confident even if its antecedent is the best seller.
+        certain = max(count_for(min_confidence, int(itemsets.item_freq.max())), itemsets.min_count)
+        if (least := most_rules(tree.by_size_from([certain])[0], max_consequent)) > limit:
+            raise too_many_rules(tree, itemsets.n_baskets, f"at least {least:,} rules", limit, max_consequent)
 
 
 def _measured(rules: DataFrame, needed: set[str]) -> DataFrame:
