@@ -5,10 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
+def without_password(text: str) -> str:
+    """Some text, less the user and password of each URI in it."""
+    return re.sub(r"(?<=://)[^/@\s]*:(?!\d+/)\S*@", "", text)
+
+
 class MbaError(Exception):
     """A problem that is told in plain lines, with no stack trace."""
 
     exit_status = 2
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_password(message))
 
 
 class ConfigError(MbaError, ValueError):

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, field
 from typing import Literal
+from zoneinfo import ZoneInfo
+
+from mba_spark.errors import ConfigError
 
 Layout = Literal["lines", "baskets", "matrix"]
 DateOrder = Literal["day-first", "month-first", "year-first"]
@@ -36,6 +39,24 @@ class ReadOptions:
     shop_zone: str | None = None
     day_starts_at: int = 0
     partition_col: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.day_starts_at < 24:
+            raise ConfigError(f"input.day_starts_at is {self.day_starts_at}. Give an hour from 0 to 23.")
+        if self.list_separator and len(self.list_separator) > 1:
+            raise ConfigError(f'input.list_separator is "{self.list_separator}". Give one character.')
+        for setting in ("stored_zone", "shop_zone"):
+            try:
+                if zone := getattr(self, setting):
+                    ZoneInfo(zone)
+            except (KeyError, ValueError, OSError):
+                raise ConfigError(
+                    f'input.{setting} is "{zone}", which is no time zone such as Europe/London.'
+                ) from None
+        if self.stored_zone and not self.shop_zone:
+            raise ConfigError(
+                "input.stored_zone needs the zone to convert to: --set input.shop_zone=Europe/London, say."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

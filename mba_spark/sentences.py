@@ -5,6 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 Row = dict[str, Any]
+LABEL_COLUMNS = ("item", "other", "driver", "items", "antecedent", "consequent")
+
+
+def is_by_size(manifest: Mapping[str, Any]) -> bool:
+    """Whether a run's expected counts allow for the size of baskets."""
+    return manifest["strata"][0] != "one stratum"
 
 
 def named(items: Iterable[str], names: Mapping[str, str]) -> str:

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,19 +56,20 @@ class Run:
         # `pq.read_table` would import pyarrow's dataset module, and pandas with it.
         return pa.concat_tables(part.read(columns) for part in self.parts(name))
 
-    def parts(self, name: str) -> list[pq.ParquetFile]:
+    def parts(self, name: str) -> Iterator[pq.ParquetFile]:
+        """Opened one at a time, since a cluster writes more files than a process may hold open."""
         if name not in self.tables:
             raise InputError(
                 f'{self.folder} has no table "{name}". Its tables are: {", ".join(self.tables)}.'
             )
         files = self.system.get_file_info(pyarrow.fs.FileSelector(f"{self.folder}/{name}"))
         paths = sorted(file.path for file in files if file.extension == "parquet")
-        return [pq.ParquetFile(self.system.open_input_file(path)) for path in paths]
+        return (pq.ParquetFile(self.system.open_input_file(path)) for path in paths)
 
     @cached_property
     def names(self) -> dict[str, str]:
         """What people call each item, where that is not its label."""
-        if "items" not in self.tables or "name" not in self.parts("items")[0].schema_arrow.names:
+        if "items" not in self.tables or "name" not in next(self.parts("items")).schema_arrow.names:
             return {}
         items = self.arrow("items", ["item", "name"]).to_pydict()
         return {item: name for item, name in zip(items["item"], items["name"], strict=True) if name}

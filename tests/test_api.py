@@ -110,6 +110,14 @@ def test_two_long_baskets_are_mined_to_a_length_and_refused_without(spark):
         eclat(baskets, min_count=2)
 
 
+def test_rules_are_refused_without_counting_where_sizes_show_too_many(spark):
+    itemsets = eclat(frame(spark, [[f"i{n}" for n in range(21)]] * 2), min_count=2)
+    with pytest.raises(LimitExceeded, match=f"at least {21 * 2**20 - 21:,} rules"):
+        association_rules(itemsets, 0.9, limit=10**7)
+    with pytest.raises(LimitExceeded, match=f"{3**21 - 2**22 + 1:,} rules to try"):
+        association_rules(itemsets, max_consequent=20, where="lift > 1")
+
+
 def test_a_refusal_names_a_count_that_fits(spark):
     baskets = random_baskets(4)
     with pytest.raises(LimitExceeded, match="more than 30 itemsets") as refusal:

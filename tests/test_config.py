@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from mba_spark import ConfigError
-from mba_spark.config.loading import load_settings, recorded
+from mba_spark.config.loading import assigned, load_settings, recorded
 from mba_spark.config.model import Settings
 from mba_spark.mining.thresholds import count_for, round_supports
 
@@ -104,3 +104,15 @@ def test_the_cluster_list_is_the_dependencies_less_spark():
 def test_the_chosen_support_is_steady_as_trade_varies():
     assert count_for(0.07, 100) == 7
     assert len({next(iter(round_supports(n).values())) for n in range(9_100, 18_000, 100)}) == 1
+
+
+def test_a_repeated_assignment_adds_to_a_list_and_replaces_a_number():
+    typed = [("cleaning.exclude_items", "BAG"), ("mining.max_len", "2")]
+    typed += [("cleaning.exclude_items", '["POST", "M"]'), ("mining.max_len", "3"), ("input.path", "a")]
+    settings = load_settings(overrides=assigned(typed))
+    assert (settings.cleaning.exclude_items, settings.mining.max_len) == (("BAG", "POST", "M"), 3)
+
+
+def test_no_message_holds_a_password():
+    assert str(ConfigError("No s3a://key:se/c@ret@shop/sales here")) == "No s3a://shop/sales here"
+    assert str(ConfigError("No hdfs://node:8020/a@b here")) == "No hdfs://node:8020/a@b here"

@@ -203,3 +203,9 @@ def test_a_column_that_later_files_gained_is_read(spark, job, tmp_path):
 def test_the_default_similarity_floor_rises_to_keep_within_the_limit(job, tmp_path):
     run = job(write_lines(tmp_path / "t.csv", T), "pairs", limits__itemsets=5)
     assert (run.manifest["similarity_floor"], run.manifest["tables"]) == (3, {"pairs": 2})
+
+
+def test_lists_in_a_parquet_text_column_are_not_mined_as_items(job, tmp_path):
+    pq.write_table(pa.table({"order_id": [1, 2, 3], "items": ["a|b", "a", "b|c"]}), tmp_path / "in.parquet")
+    with pytest.raises(InputError, match="--layout baskets --item-col items"):
+        job(tmp_path / "in.parquet")

@@ -9,7 +9,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from mba_spark.cli.terminal import console
-from mba_spark.config.loading import load_settings
+from mba_spark.config.loading import assigned, load_settings
 from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
 from mba_spark.job.failures import told
@@ -55,7 +55,7 @@ def demo(arguments: Namespace) -> None:
 
 def _settings(arguments: Namespace) -> Settings:
     options = {key: value for key, value in vars(arguments).items() if "." in key and value is not None}
-    return load_settings(arguments.config, dict(arguments.set) | options)
+    return load_settings(arguments.config, assigned(arguments.set) | options)
 
 
 def _run(settings: Settings, *, verbose: bool) -> None:

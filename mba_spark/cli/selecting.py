@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mba_spark.cli.terminal import ITEM_COLUMNS
 from mba_spark.errors import ConfigError
+from mba_spark.sentences import LABEL_COLUMNS
 from mba_spark.stored import Run
 
 _ASCENDING = (
@@ -43,14 +43,13 @@ def select(
     run: Run, name: str, *, item: str | None, category: str | None, sort: str | None, top: int | None
 ) -> tuple[pa.Table, int]:
     """The first `top` rows that fit, and how many fit."""
-    parts = run.parts(name)
-    schema = parts[0].schema_arrow
+    schema = next(run.parts(name)).schema_arrow
     usual = _USUAL_ORDER.get(name, ["rank"] if "rank" in schema.names else [])
     keys = [_sort_key(schema, text) for text in ([sort] if sort else []) + usual]
     wanted = [labels for labels in (_labels(run, item), _members(run, category)) if labels is not None]
-    columns = ["item"] if name in _BY_ITEM else [column for column in ITEM_COLUMNS if column in schema.names]
+    columns = ["item"] if name in _BY_ITEM else [column for column in LABEL_COLUMNS if column in schema.names]
     kept, n_rows = [pa.Table.from_batches([], schema)], 0
-    for batch in (batch for part in parts for batch in part.iter_batches(1 << 18)):
+    for batch in (batch for part in run.parts(name) for batch in part.iter_batches(1 << 18)):
         table = pa.Table.from_batches([batch])
         for labels in wanted:
             table = _holding(table, columns, labels)
@@ -64,7 +63,7 @@ def select(
 def _first(table: pa.Table, keys: list[tuple[str, str]], top: int | None) -> pa.Table:
     if not keys or not len(table):
         return table.slice(0, top)
-    labels = [name for name in ITEM_COLUMNS if name in table.column_names]
+    labels = [name for name in LABEL_COLUMNS if name in table.column_names]
     if top and len(table) > top:
         # Joining lists into text is slow, so first drop the rows that cannot be among the top.
         column, way = keys[0]

@@ -54,14 +54,15 @@ def show(arguments: Namespace) -> None:
 
 
 def recommend(arguments: Namespace) -> None:
-    found = load(arguments.output).recommend(
+    run = load(arguments.output)
+    found = run.recommend(
         arguments.items,
         arguments.top or arguments.default_top,
         exclude=arguments.exclude,
         history=arguments.history,
     )
-    if found.unknown:
-        print(printable(f"Not known to this run: {', '.join(found.unknown)}"), file=sys.stderr)
+    if unknown := run.recommender.catalogue.find([*arguments.items, *arguments.exclude]).unknown:
+        print(printable(f"Not known to this run: {', '.join(unknown)}"), file=sys.stderr)
     rows = [{name: getattr(one, name) for name in ("item", "name", "score", "reason")} for one in found]
     if arguments.format == "table":
         print_rows(console(), rows, ["name", "score", "reason"], {})

@@ -6,9 +6,9 @@ from typing import Any
 from rich.console import Console
 
 from mba_spark.cli.terminal import print_rows, printable
-from mba_spark.config.loading import without_password
+from mba_spark.errors import without_password
 from mba_spark.pipeline import Outcome
-from mba_spark.sentences import finding_sentence
+from mba_spark.sentences import finding_sentence, is_by_size
 
 _RULE_COLUMNS = ("antecedent", "consequent", "freq", "confidence", "lift")
 
@@ -42,7 +42,7 @@ def print_plan(out: Console, manifest: dict[str, Any], names: list[str]) -> None
 
 def print_outcome(out: Console, outcome: Outcome) -> None:
     manifest, top = outcome.manifest, outcome.headlines
-    tables, by_size = manifest["tables"], manifest["strata"][0] != "one stratum"
+    tables, by_size = manifest["tables"], is_by_size(manifest)
     if "findings" in tables:
         _heading(out, f"Findings ({tables['findings']:,})")
         for finding in top.findings:

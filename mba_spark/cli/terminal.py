@@ -10,9 +10,10 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from mba_spark.sentences import LABEL_COLUMNS
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _PIPE_WIDTH = 200
-ITEM_COLUMNS = ("item", "other", "driver", "items", "antecedent", "consequent")
 
 
 def printable(text: str) -> str:
@@ -29,7 +30,7 @@ def print_rows(
 ) -> list[str]:
     """Print as many of the columns as fit, and return the rest."""
     cells = {
-        name: [_cell(row[name], names if name in ITEM_COLUMNS else {}) for row in rows] for name in columns
+        name: [_cell(row[name], names if name in LABEL_COLUMNS else {}) for row in rows] for name in columns
     }
     table, room = (
         Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True),

@@ -1,8 +1,7 @@
 """Filling the settings: the file first, then the command line."""
 
-import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import fields
 from difflib import get_close_matches
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter, ValidationError
 
 from mba_spark.config.model import Settings
-from mba_spark.errors import ConfigError
+from mba_spark.errors import ConfigError, without_password
 
 _FIELDS = {f"{section.name}.{key.name}": key for section in fields(Settings) for key in fields(section.type)}  # type: ignore[arg-type]
 _THRESHOLDS = ("mining.min_support", "mining.min_count", "mining.top_k")
@@ -51,8 +50,13 @@ def recorded(settings: Settings) -> dict[str, Any]:
     return sections
 
 
-def without_password(text: str) -> str:
-    return re.sub(r"(?<=://)[^/@\s]*:[^@\s]*@", "", text)
+def assigned(assignments: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The values of `--set`. A list setting may be given several times; of any other, the last counts."""
+    values: dict[str, Any] = {}
+    for key, value in assignments:
+        is_list = key in _FIELDS and _FIELDS[key].default == ()
+        values[key] = [*values.get(key, []), *_shaped(key, value)] if is_list else value
+    return values
 
 
 def _read(config: str) -> dict[str, Any]:

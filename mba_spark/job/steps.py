@@ -29,6 +29,7 @@ from mba_spark.products import Products, distinct_names, read_products
 from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
 from mba_spark.questions.segments import Segments, split
 from mba_spark.reading import ReadOptions, Source, find_column, read_input, read_table
+from mba_spark.reading.labels import trimmed
 from mba_spark.rules.table import association_rules
 
 Stage = Callable[[str], AbstractContextManager[object]]
@@ -40,7 +41,8 @@ class Steps(ExitStack):
     def __init__(self, spark: SparkSession, settings: Settings, stage: Stage) -> None:
         super().__init__()
         self.spark, self.settings, self.stage = spark, settings, stage
-        today = datetime.now(_zone(settings.input.shop_zone)).date()
+        zone = settings.input.shop_zone
+        today = datetime.now(ZoneInfo(zone) if zone else None).date()
         self.days = settings.window.span(today)
         self.run_date = self.days[1] if self.days else today - timedelta(1)
 
@@ -230,13 +232,4 @@ class Steps(ExitStack):
             )
         table = self._side_table(path)
         key = find_column(table.column_names, self.source.reading.roles[role][0]) or table.column_names[0]
-        return table.select([key, *(name for name in table.column_names if name != key)])
-
-
-def _zone(name: str | None) -> ZoneInfo | None:
-    try:
-        return ZoneInfo(name) if name else None
-    except (KeyError, ValueError, OSError):
-        raise ConfigError(
-            f'input.shop_zone is "{name}", which is no time zone. Write it like Europe/London.'
-        ) from None
+        return table.drop_columns(key).add_column(0, key, trimmed(table[key].combine_chunks()))

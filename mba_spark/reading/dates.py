@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from mba_spark.reading.numbers import AMBIGUOUS
 
@@ -13,6 +14,9 @@ DAY = 86_400
 
 _EPOCH = date(1970, 1, 1).toordinal()
 _EXCEL_EPOCH = (date(1899, 12, 30).toordinal() - _EPOCH) * DAY
+# The dates that spreadsheets, databases and pandas put before a time of day.
+DAYS_OF_A_BARE_CLOCK = {0, *(_EXCEL_EPOCH // DAY + later for later in range(3))}
+_MOST_YEARS = 9
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {
     name[:length]: number
@@ -79,9 +83,28 @@ def order_evidence(texts: Iterable[str | None]) -> set[str]:
     return evidence
 
 
-def has_short_year(text: str) -> bool:
-    """Whether a date such as 16-10-30 could also begin with its year."""
-    return bool(re.match(r"\d\d[-/.]\d\d[-/.]\d\d(?!\d)", text))
+def moments_of(text: str) -> list[int]:
+    """The seconds that a text could stand for, in any order of day, month and year."""
+    moments = []
+    for order in ("day-first", "month-first", "year-first"):
+        with suppress(ValueError):
+            moments.append(parse_moment(text, order).seconds)
+    return moments
+
+
+def short_dates(texts: Iterable[str | None]) -> set[str]:
+    """The dates, such as 16-10-30, that have two digits at each end."""
+    days = {_CLOCK.sub("", _plain(text)) for text in set(texts) if text}
+    return {day for day in days if re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", day) and _date_readings(day)}
+
+
+def year_place(dates: set[str]) -> Literal["first", "last"] | None:
+    """Where short dates have their year: a shop's trade has more days of the month than it has years."""
+    orders = [_date_readings(day).keys() for day in dates]
+    n_first, n_last = len({day[:2] for day in dates}), len({day[-2:] for day in dates})
+    if any("year-first" not in own for own in orders) or n_first > n_last:
+        return "last"
+    return "first" if {"year-first"} in orders or (n_last > n_first and n_last > _MOST_YEARS) else None
 
 
 def _plain(text: str) -> str:

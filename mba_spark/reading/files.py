@@ -12,7 +12,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, DataFrameReader
 
-from mba_spark.errors import InputError
+from mba_spark.errors import InputError, without_password
 from mba_spark.storage import Entry, Storage
 
 Format = Literal["text", "parquet", "orc", "json", "workbook"]
@@ -37,6 +37,8 @@ class Files:
     first: Entry
     # The name=value folders between the location and its first file.
     folders: dict[str, str]
+    # Where those folders begin, if a glob matches some of them.
+    base: str | None
 
     def entries(self) -> Iterator[Entry]:
         return _walk(self.storage, self.storage.glob(self.pattern))
@@ -45,6 +47,8 @@ class Files:
         return sum(self.storage.size(root.uri) for root in self.storage.glob(self.pattern))
 
     def load(self, reader: DataFrameReader) -> DataFrame:
+        if self.base:
+            reader = reader.option("basePath", self.base)
         # Spark either reads name=value folders as columns or looks into plain subfolders, never both.
         return reader.option("recursiveFileLookup", not self.folders).load(self.pattern)
 
@@ -73,9 +77,11 @@ def locate(storage: Storage, location: str) -> Files:
             f'Choose some with a glob, such as "{location.rstrip("/")}/*.{_extension(first.name)}".'
         )
     root = next(root for root in roots if first.uri.startswith(root.uri))
-    place = first.name if len(roots) == 1 and not root.is_folder else location
+    place = first.name if len(roots) == 1 and not root.is_folder else without_password(location)
     format = _FORMATS.get(_extension(first.name)) or _format_by_content(storage, first)
-    return Files(storage, place, pattern, format, first, folder_values(first.uri.removeprefix(root.uri)))
+    base = None if storage.exists(location) else _above_matched_partitions(location, root)
+    folders = folder_values(first.uri.removeprefix(base or root.uri))
+    return Files(storage, place, pattern, format, first, folders, base)
 
 
 @contextmanager
@@ -96,6 +102,14 @@ def folder_values(path: str) -> dict[str, str]:
 
 def is_compressed(name: str) -> bool:
     return bool(_COMPRESSED.search(name))
+
+
+def _above_matched_partitions(glob: str, match: Entry) -> str | None:
+    """For sales/store=*/*.csv, the folder sales."""
+    n_matched = glob.rstrip("/")[len(re.split(r"[*?\[{]", glob)[0]) :].count("/") + 1
+    base, *matched = match.uri.rsplit("/", n_matched)
+    folders = matched if match.is_folder else matched[:-1]
+    return base if folders and all("=" in folder for folder in folders) else None
 
 
 def _walk(storage: Storage, entries: Iterable[Entry]) -> Iterator[Entry]:

@@ -8,7 +8,7 @@ from itertools import islice
 from mba_spark.errors import InputError
 from mba_spark.input_options import ReadOptions
 from mba_spark.reading.columns import name_key
-from mba_spark.reading.known_names import ANY_KNOWN, is_numbered_item
+from mba_spark.reading.known_names import ANY_KNOWN, is_numbered_item, item_number
 from mba_spark.reading.numbers import readings
 
 Row = list[str]
@@ -43,7 +43,10 @@ def header_score(row: Sequence[str], expected: Iterable[str]) -> int:
     """How many of a row's cells are well-known or expected column names."""
     keys = {name_key(cell) for cell in row}
     named = {key for key in map(name_key, expected) if key and not key.isdigit()}
-    return sum(key in ANY_KNOWN or key in named or is_numbered_item(key) for key in keys)
+    # Item1, Item2 are names, and SKU1004 is an item.
+    numbers = [item_number(cell) for cell in row if is_numbered_item(cell)]
+    counted = numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
+    return sum(key in ANY_KNOWN or key in named for key in keys) + counted * len(numbers)
 
 
 def find_header(head: list[Row], options: ReadOptions, place: str, expected: Sequence[str] = ()) -> Header:
@@ -78,7 +81,10 @@ def _header_row(head: list[Row], options: ReadOptions, expected: Sequence[str]) 
     if options.layout == "baskets":
         # Ragged rows need no header, and a basket may well hold "dates" or "tickets".
         is_named = header_score(rows[best], ()) < scores[best]
-        if scores[best] >= 2 or is_named or scores[first] == filled(rows[first]):
+        is_plain = all(name_key(cell) in ANY_KNOWN for cell in rows[best] if cell)
+        if is_named or (best == first and is_plain):
+            return best
+        if (scores[best] >= 2 or scores[first] == filled(rows[first])) and not _are_baskets(head, best + 1):
             return best
         return first if options.header or _counts_columns(list(rows.values())) else None
     if scores[best] >= 2:
@@ -94,7 +100,18 @@ def _title_rows(head: list[Row]) -> int:
     if counts.count(0) != 1:
         return 0
     blank = counts.index(0)
-    return blank if blank <= _MOST_TITLE_ROWS and set(counts[:blank]) == {1} else 0
+    return (
+        blank
+        if blank <= _MOST_TITLE_ROWS and set(counts[:blank]) == {1} and not _are_baskets(head, blank)
+        else 0
+    )
+
+
+def _are_baskets(head: list[Row], n_rows: int) -> bool:
+    """Whether the first rows share a word with later ones, as a title or a header would not."""
+    top = head[:n_rows]
+    below = {cell.strip() for row in head[n_rows:] if row != top[-1] or filled(row) == 1 for cell in row}
+    return any(cell.strip() in below for row in top for cell in row if cell.strip())
 
 
 def _counts_columns(rows: list[Row]) -> bool:

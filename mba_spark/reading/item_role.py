@@ -67,6 +67,17 @@ def check_lines(raw: Raw, roles: Roles, notes: list[str]) -> None:
     )
 
 
+def refuse_line_numbers(raw: Raw, item: str, name: str) -> None:
+    """A web shop's item_id is often the number of the order line, and not of the product."""
+    codes, names = raw.sample([item, name]).values()
+    names = [value for value in names if value]
+    if len(names) > _ROWS_FOR_A_LIST and not repeats(codes) and 2 * len(set(names)) < len(names):
+        raise InputError(
+            f'{raw.place}: column "{item}" never repeats, though "{name}" does, so it may number the lines.\n'
+            f"Name the product's column, as in {with_value('--item-col', name)}."
+        )
+
+
 def basket_items(
     raw: Raw, options: ReadOptions, roles: Roles, free: list[str], notes: list[str]
 ) -> BasketItems:
@@ -146,7 +157,7 @@ def _is_ragged(raw: Raw, rows: list[tuple[str, ...]]) -> bool:
 
 
 def _holds_lists(raw: Raw, roles: Roles, item: str) -> bool:
-    """Whether each row has its own basket and a list for an item. Typed inputs are spared the look."""
+    """Whether each row has its own basket and a list for an item. Typed inputs are judged once counted."""
     if not isinstance(raw, CellInput):
         return False
     values = raw.sample([item])[item]

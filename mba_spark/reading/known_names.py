@@ -55,6 +55,10 @@ def is_numbered_item(name: str) -> bool:
     return bool(_NUMBERED_ITEM.fullmatch(name_key(name)))
 
 
+def item_number(name: str) -> int:
+    return int(re.sub(r"\D", "", name_key(name)))
+
+
 def fits(role: str, columns: list[str]) -> list[list[str]]:
     """The columns whose header suggests the role, by tier, leaving out empty tiers."""
     tiers = ([column for column in columns if name_key(column) in tier] for tier in KNOWN[role])

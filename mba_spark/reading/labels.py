@@ -13,9 +13,10 @@ T = TypeVar("T")
 
 NO_TEXT = pa.scalar(None, pa.string())
 # What databases, R, pandas and spreadsheets write for a missing id.
-_NO_ID = ["NULL", "null", "N/A", "n/a", "#N/A", "NaN", "nan", "None", "<NA>", "\\N"]
+_NO_ID = ["NULL", "N/A", "#N/A", "NaN", "None", "<NA>", "\\N"]
 _SHEET_ERRORS = ["#REF!", "#VALUE!", "#DIV/0!", "#NAME?"]
-MISSING = frozenset({"", "na", "nat", "nil", "-", "--", "?", "\u2013", "\u2014", *map(str.lower, _NO_ID)})
+_NO_VALUE = ["NA", "-", "--", "?", "\u2013", "\u2014"]
+MISSING = frozenset({"", "nat", "nil", *map(str.lower, [*_NO_ID, *_NO_VALUE])})
 
 
 def as_text(values: pa.Array) -> pa.Array:
@@ -41,16 +42,17 @@ def as_labels(values: pa.Array) -> pa.DictionaryArray:
     return pa.DictionaryArray.from_arrays(labels.indices.take(encoded.indices), labels.dictionary)
 
 
-def trimmed(values: pa.Array) -> pa.Array:
-    """Text without surrounding space, and null where blank."""
-    text = pc.utf8_trim_whitespace(as_text(values))
+def trimmed(values: pa.Array, *, as_typed: bool = False) -> pa.Array:
+    """Text without surrounding space, and null where blank. `as_typed` keeps "2.0", as an item's label does."""
+    text = pc.utf8_trim_whitespace(as_labels(values).cast(pa.string()) if as_typed else as_text(values))
     return pc.if_else(pc.equal(text, ""), NO_TEXT, text)
 
 
 def as_ids(values: pa.Array, *, alone: bool = True) -> pa.Array:
     """Trimmed text in which "NULL" and its like are null. As part of a longer key, "NA" may be a region."""
     text = trimmed(values)
-    markers = [*_NO_ID, *_SHEET_ERRORS, *(["NA"] if alone else [])]
+    words = [*_NO_ID, *_SHEET_ERRORS, *(_NO_VALUE if alone else [])]
+    markers = [case(word) for word in words for case in (str, str.lower, str.upper, str.title)]
     return pc.if_else(pc.is_in(text, pa.array(markers)), NO_TEXT, text)
 
 

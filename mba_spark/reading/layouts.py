@@ -47,7 +47,7 @@ def spread_lists(lists: pa.Array, dropped: np.ndarray, *, padded: bool) -> Sprea
 
 def split_cells(cells: pa.Array, separator: str) -> pa.Array:
     """Cells such as `a,b` or `['a', 'b']` as lists. A blank cell is null, and `[]` is empty."""
-    text = trimmed(cells)
+    text = trimmed(cells, as_typed=True)
     if not pc.any(pc.match_substring_regex(text, r'^[\[{(]|"')).as_py():
         return pc.split_pattern(pc.utf8_trim(text, separator + " "), separator)
     return pa.array(
@@ -56,7 +56,12 @@ def split_cells(cells: pa.Array, separator: str) -> pa.Array:
 
 
 def is_bracketed(cell: str) -> bool:
-    return cell[:1] + cell[-1:] in _BRACKETS
+    """Not where the brackets are part of a name, as in "(NEW) Jam" or "[NEW] Jam|Bread [white]"."""
+    ends, inside = cell[:1] + cell[-1:], cell[1:-1].strip()
+    if ends not in _BRACKETS or inside[:1] in ("", "'", '"'):
+        return ends in _BRACKETS
+    is_list = ends != "()" or "," in inside
+    return is_list and inside.partition(ends[0])[0].count(ends[1]) == 0
 
 
 def _split_cell(cell: str, separator: str) -> list[str]:

@@ -8,7 +8,7 @@ from mba_spark.input_options import Reading, ReadOptions
 from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import find_column
 from mba_spark.reading.header import UNNAMED_FIRST
-from mba_spark.reading.item_role import basket_items, check_lines, matrix_items
+from mba_spark.reading.item_role import basket_items, check_lines, matrix_items, refuse_line_numbers
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.lines import Plan
 from mba_spark.reading.numbers import AMBIGUOUS, decimal_evidence, proven_mark, readings
@@ -25,6 +25,8 @@ def make_plan(raw: Raw, options: ReadOptions, keep: Sequence[str] = ()) -> tuple
     inferred = inferred_roles(raw, options, given, notes)
     _sample_at_once(raw, given, inferred)
     _withdraw_misfits(raw, options, inferred, notes)
+    if "item" in inferred and "name" in inferred:
+        refuse_line_numbers(raw, inferred["item"][0], inferred["name"][0])
     time = choose_time(raw, options, given, notes)
     roles = {
         role: names for role, names in (given | inferred).items() if names and role not in ("time", "clock")
@@ -88,7 +90,10 @@ def _sample_at_once(raw: Raw, given: Roles, inferred: Roles) -> None:
     measures = [
         name for role in MEASURES for name in (given | inferred).get(role, []) if raw.kinds[name] == "text"
     ]
-    raw.sample([*measures, *(name for name in time_candidates(raw, given) if raw.kinds[name] != "date")])
+    labels = [*inferred["item"], *inferred["name"]] if {"item", "name"} <= inferred.keys() else []
+    raw.sample(
+        [*measures, *labels, *(name for name in time_candidates(raw, given) if raw.kinds[name] != "date")]
+    )
 
 
 def _withdraw_misfits(raw: Raw, options: ReadOptions, inferred: Roles, notes: list[str]) -> None:
@@ -97,7 +102,8 @@ def _withdraw_misfits(raw: Raw, options: ReadOptions, inferred: Roles, notes: li
         if options.layout == "matrix":
             # A shop may sell "tickets" or "carts".
             values = raw.sample([name])[name]
-            if len(values) > 2 and is_flag_column(values):
+            is_count = role == "basket" and values.count("0") > 1
+            if is_count or (len(values) > 2 and is_flag_column(values)):
                 del inferred[role]
         elif role in MEASURES and role != "quantity" and raw.kinds[name] not in ("integer", "number"):
             values = [value for value in raw.sample([name])[name] if value.lower() not in MISSING]

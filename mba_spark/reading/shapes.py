@@ -9,7 +9,6 @@ from mba_spark.input_options import Layout
 from mba_spark.reading.layouts import FLAGS
 from mba_spark.reading.numbers import readings
 
-_LIST_SEPARATORS = "|;,"
 _ROWS_TO_JUDGE = 5
 _LOOKS: dict[Layout, str] = {
     "lines": "a row for each item of a basket",
@@ -61,9 +60,8 @@ def repeats(values: Sequence[object]) -> bool:
 def list_separator(values: Sequence[str]) -> str | None:
     """What separates the items in these cells, if a fair share of them are lists."""
     cells = [value for value in values if value]
-    counts = {mark: sum(mark in cell for cell in cells) for mark in _LIST_SEPARATORS}
-    best = max(counts, key=counts.__getitem__)
-    return best if counts[best] > 0.2 * len(cells) else None
+    # Names hold commas far more often than the other two.
+    return next((mark for mark in "|;," if sum(mark in cell for cell in cells) > 0.2 * len(cells)), None)
 
 
 def _is_count(cell: str) -> bool:

@@ -64,7 +64,7 @@ def read_table(spark: SparkSession, location: str, options: ReadOptions) -> pa.T
         batch = one_batch(table)
         if DROPPED in batch.schema.names:
             batch = batch.filter(batch[DROPPED].is_null())
-        return pa.record_batch([trimmed(batch[name]) for name in names], names)
+        return pa.record_batch([trimmed(batch[name], as_typed=True) for name in names], names)
 
     batches = raw.tables(Wanted(tuple(names))).map(as_text).collect()
     return pa.Table.from_batches(batches, pa.schema([(name, pa.string()) for name in names]))

@@ -1,13 +1,19 @@
 """Which column is the time, and how its dates are to be read."""
 
 import re
-from collections.abc import Callable
 from typing import Literal, NamedTuple
-from zoneinfo import ZoneInfo
 
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.input_options import ReadOptions
-from mba_spark.reading.dates import DAY, has_short_year, order_evidence, parse_clock, parse_moment
+from mba_spark.reading.dates import (
+    DAY,
+    DAYS_OF_A_BARE_CLOCK,
+    moments_of,
+    order_evidence,
+    parse_clock,
+    short_dates,
+    year_place,
+)
 from mba_spark.reading.known_names import fits
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.numbers import AMBIGUOUS
@@ -44,6 +50,10 @@ def choose_time(raw: Raw, options: ReadOptions, given: Roles, notes: list[str]) 
         kind: [name for name in contents if contents[name] == kind] for kind in ("moment", "date", "clock")
     }
     found = given.get("time") or holding["moment"] or holding["date"]
+    # Beside the day of sale, a time on other days may be that of loading.
+    rivals = holding["date"] if len(holding["moment"]) == 1 and not given.get("time") else []
+    if rivals and not any(_on_the_same_days(raw, found[0], name) for name in rivals):
+        found = [*rivals, *found]
     if len(found) > 1:
         notes.append(several_note("time", found))
     if len(found) != 1:
@@ -62,10 +72,6 @@ def choose_time(raw: Raw, options: ReadOptions, given: Roles, notes: list[str]) 
     order, problem = _date_order(raw, column, values, options)
     if problem:
         return TimeChoice(None, columns, problem)
-    if not options.date_order and any(map(has_short_year, values)):
-        notes.append(
-            f"{column} was read with the year last. If it is first, use --set input.date_order=year-first."
-        )
     has_clock = clock is not None or contents[column] != "date"
     return TimeChoice(TimeReader(column, clock, order, has_clock, options), columns)
 
@@ -74,26 +80,33 @@ def _content(raw: Raw, name: str) -> Content:
     if raw.kinds[name] == "date":
         return "date"
     values = {value for value in raw.sample([name])[name] if value.lower() not in MISSING}
-    moments = [
-        _tried(lambda text: parse_moment(text, "day-first").seconds, value)
-        or _tried(lambda text: parse_moment(text, "month-first").seconds, value)
-        for value in values
-    ]
+    moments = [next(iter(moments_of(value)), None) for value in values]
     # A few faulty values make a faulty time column, which is refused; they do not make it something else.
     if 2 * sum(map(bool, moments)) > len(values):
+        if {moment // DAY for moment in moments if moment} <= DAYS_OF_A_BARE_CLOCK:
+            return "clock"
         return "moment" if any(moment % DAY for moment in moments if moment) else "date"
     if raw.kinds[name] in ("timestamp", "instant"):
         return "moment"
     # Small whole numbers may be hours or days as well as 00:09.
-    clocks = [value for value in values if len(value) > 2 and _tried(parse_clock, value) is not None]
+    clocks = [value for value in values if len(value) > 2 and _is_clock(value)]
     return "clock" if 2 * len(clocks) > len(values) and "time" in name.lower() else "other"
 
 
-def _tried(parse: Callable[[str], int], text: str) -> int | None:
+def _on_the_same_days(raw: Raw, one: str, other: str) -> bool:
+    def days(text: str) -> set[int]:
+        return {moment // DAY for moment in moments_of(text)}
+
+    pairs = [pair for pair in zip(*raw.sample([one, other]).values(), strict=True) if all(pair)]
+    return 2 * sum(not days(a).isdisjoint(days(b)) for a, b in pairs) >= len(pairs)
+
+
+def _is_clock(text: str) -> bool:
     try:
-        return parse(text)
+        parse_clock(text)
     except ValueError:
-        return None
+        return False
+    return True
 
 
 def _date_order(
@@ -102,6 +115,16 @@ def _date_order(
     """The order of day and month, or else why it is unknown."""
     if options.date_order or raw.kinds[column] != "text":
         return options.date_order, None
+    where = f'{raw.place}: column "{column}"'
+    if short := short_dates(values):
+        place = year_place(short) or year_place(survey(raw, column, short_dates))
+        if place == "first":
+            return "year-first", None
+        if place is None:
+            return None, (
+                f'{where} has dates, such as "{min(short)}", whose year could be first or last.\n'
+                f"Use {ORDER_CURE}, or year-first."
+            )
     evidence = order_evidence(values)
     # A sample of 01/01/2024 alone proves nothing, though it is not ambiguous itself.
     if evidence <= {AMBIGUOUS} and any(
@@ -109,7 +132,6 @@ def _date_order(
     ):
         evidence = survey(raw, column, order_evidence)
     orders = evidence - {AMBIGUOUS}
-    where = f'{raw.place}: column "{column}"'
     if len(orders) > 1:
         raise InputError(
             f"{where} has some dates with the day first and some with the month first.\n"
@@ -125,18 +147,6 @@ def _date_order(
 
 
 def _check_zones(column: str, values: list[str], options: ReadOptions) -> None:
-    for setting in ("stored_zone", "shop_zone"):
-        if zone := getattr(options, setting):
-            try:
-                ZoneInfo(zone)
-            except (KeyError, ValueError, OSError):
-                raise ConfigError(
-                    f'input.{setting} is "{zone}", which is no time zone such as Europe/London.'
-                ) from None
-    if options.stored_zone and not options.shop_zone:
-        raise ConfigError(
-            "input.stored_zone needs the zone to convert to: --set input.shop_zone=Europe/London, say."
-        )
     if (
         options.shop_zone
         and not options.stored_zone

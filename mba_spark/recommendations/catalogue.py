@@ -37,14 +37,18 @@ class Catalogue:
         self._code_of = {label: code for code, label in enumerate(self.labels)}
 
     def find(self, words: Iterable[object]) -> Found:
-        """Items by label or else by name. Nulls and blanks are passed over, as they are in the input."""
+        """Items by label, or else by name or in another letter case. Nulls and blanks are passed over."""
         found = Found([], [], [])
         for word in [words] if isinstance(words, str) else words:
             code = self._code_of.get(word) if isinstance(word, str) else None
             if code is not None:
                 found.codes.append(code)
             elif word is not None and (text := normal_label(str(word))):
-                codes = [self._code_of[text]] if text in self._code_of else self._codes_named.get(text, [])
+                codes = (
+                    [self._code_of[text]]
+                    if text in self._code_of
+                    else self._codes_named.get(text.casefold(), [])
+                )
                 if len(codes) == 1:
                     found.codes.extend(codes)
                 elif text not in found.unknown:
@@ -66,8 +70,10 @@ class Catalogue:
     def _codes_named(self) -> dict[str, list[int]]:
         codes: dict[str, list[int]] = {}
         for code, name in enumerate(self.names):
-            if name != self.labels[code]:
-                codes.setdefault(normal_label(name), []).append(code)
+            # The job tells products of one name apart as "Jam (A1)".
+            words = (self.labels[code], name, name.removesuffix(f" ({self.labels[code]})"))
+            for word in {normal_label(word).casefold() for word in words}:
+                codes.setdefault(word, []).append(code)
         return codes
 
     @cached_property

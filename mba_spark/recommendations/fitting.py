@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mba_spark.arguments import check_count, listed
-from mba_spark.baskets.census import NO_DAY, Census, codes_of
-from mba_spark.baskets.cleaning import normal_labels
+from mba_spark.arguments import check_count
+from mba_spark.baskets.census import NO_DAY, Census
 from mba_spark.baskets.packed import Baskets
 from mba_spark.errors import ConfigError
+from mba_spark.recommendations.catalogue import Catalogue
 from mba_spark.recommendations.links import Array, Links, ranks
 from mba_spark.recommendations.scoring import Recommender
 from mba_spark.recommendations.weights import fit_links
@@ -44,7 +44,10 @@ def fit(
 
     They still count as evidence when a cart holds them.
     """
-    offered = _offered(baskets.census, never, sold_within_days)
+    offered = _sold_lately(baskets.census, sold_within_days)
+    if never:
+        barred = Catalogue(_items(baskets.census, offered, {}, names)).find(never)
+        offered[[*barred.codes, *barred.maybe]] = False
     links = fit_links(baskets, _appeal(baskets) * offered)
     items = _items(baskets.census, offered, categories, names)
     also_bought = _also_bought(links, items, named=bool(names))
@@ -53,9 +56,9 @@ def fit(
     )
 
 
-def _offered(census: Census, never: Sequence[str], sold_within_days: int | None) -> Array:
+def _sold_lately(census: Census, sold_within_days: int | None) -> Array:
     check_count("sold_within_days", sold_within_days)
-    offered = codes_of(census.labels, normal_labels(pa.array(listed(never), pa.string()))) < 0
+    offered = np.ones(len(census.labels), np.bool_)
     if sold_within_days is not None and len(offered):
         last_day = int(census.last_day.max())
         if last_day == NO_DAY:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from mba_spark.columns import encoded, numbers, run_starts
 from mba_spark.kernels.rows import Array
 from mba_spark.report.conditions import Condition
-from mba_spark.report.results import LABEL_COLUMNS
+from mba_spark.sentences import LABEL_COLUMNS
 
 # Of these the lowest value is the best. Of every other number, the highest.
 _RISING = ("rank", "overall_rank", "position", "step")

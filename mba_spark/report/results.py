@@ -4,9 +4,8 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-from mba_spark.sentences import Row
+from mba_spark.sentences import LABEL_COLUMNS, Row, is_by_size
 
-LABEL_COLUMNS = ("item", "other", "driver", "items", "antecedent", "consequent")
 # A longer rule says more than a shorter one from this many times its confidence.
 _WORTH_AN_ITEM = 1.15
 
@@ -33,8 +32,7 @@ class Results:
 
     @property
     def by_size(self) -> bool:
-        """Whether expected counts allow for the size of baskets."""
-        return self.manifest["strata"][0] != "one stratum"
+        return is_by_size(self.manifest)
 
     @cached_property
     def lean_rules(self) -> dict[int, Row]:

@@ -9,9 +9,8 @@ from mba_spark import defaults
 from mba_spark.report.conditions import among, pair_with, particular_or_pair
 from mba_spark.report.fetching import Folder, fetch
 from mba_spark.report.picking import Pick
-from mba_spark.report.results import LABEL_COLUMNS
 from mba_spark.report.settings import changed_settings
-from mba_spark.sentences import Row
+from mba_spark.sentences import LABEL_COLUMNS, Row
 
 _TOP, _FEW = 1_000, 300
 _FOR_EACH = 6

@@ -114,3 +114,33 @@ def test_online_retail(data):
     lines, reading = read(gzip.decompress((data / "online_retail/online_retail.csv.gz").read_bytes()))
     assert (len(lines), lines["dropped"].null_count) == (541_909, 541_909)
     assert set(reading.roles) == {"basket", "item", "name", "quantity", "unit_price", "time", "customer"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SKU1,SKU2\nSKU2\nSKU1,SKU3,SKU4\nSKU1,SKU2\nSKU5,SKU6,SKU7\n",
+        "SKU1004\nSKU17,SKU2,SKU40\nSKU9,SKU11\n",
+        "jam,tea\nticket,date,jam\ntea\n",
+        "milk\nbread\n\nmilk,bread\njam,tea\n",
+    ],
+)
+def test_no_basket_is_taken_for_a_header_or_a_title(text):
+    assert baskets(read(text, layout="baskets")[0]) == [sorted(row.split(",")) for row in text.split()]
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        [["Bread", "Milk, whole"], ["Milk, whole"], ["Nuts, salted", "Tea"], ["Nuts, salted"]],
+        [["(NEW) Jam", "Bread (white)"], ["[NEW] Jam", "[old] Tea [green]"], ["(none)"], ["2.0"]],
+    ],
+)
+def test_commas_and_brackets_within_the_names_of_a_list(listed):
+    text = "id,items\n" + "".join(f'{at},"{"|".join(items)}"\n' for at, items in enumerate(listed))
+    assert baskets(read(text, layout="baskets")[0]) == listed
+
+
+def test_a_count_of_tickets_is_no_basket_id():
+    lines, _ = read("ticket,cola\n2,1\n0,1\n2,0\n0,1\n", layout="matrix")
+    assert baskets(lines) == [["cola", "ticket"], ["cola"], ["ticket"], ["cola"]]

@@ -61,3 +61,12 @@ def test_unclear_roles_are_refused(text, settings, message):
 def test_an_amount_and_a_unit_price_exclude_each_other():
     with pytest.raises(ConfigError, match="not both"):
         read(RETAIL, amount_col="price", unit_price_col="UnitPrice")
+
+
+def test_the_numbers_of_order_lines_are_not_mined():
+    text = "order_id,item_id,product_name\n" + "".join(
+        f"{at // 3},{at},{'abcd'[at % 4]}\n" for at in range(99)
+    )
+    with pytest.raises(InputError, match="--item-col product_name"):
+        read(text)
+    assert set(read(text, item_col="product_name")[0]["item"].to_pylist()) == set("abcd")

@@ -215,3 +215,22 @@ def test_locations_that_cannot_be_read(spark, tmp_path, files, message):
         write(tmp_path / "in" / name, content)
     with pytest.raises(InputError, match=message):
         read_input(spark, str(tmp_path / "in"), ReadOptions())
+
+
+@pytest.mark.parametrize("glob", ["store=*/*.csv", "*", "store=00[12]/a.csv", "*/a.csv"])
+def test_folders_that_a_glob_matches_become_columns(spark, tmp_path, glob):
+    for store in ("001", "002"):
+        write(tmp_path / f"store={store}" / "a.csv", "order,item\n1,Bread\n")
+    assert sorted(lines_of(spark, tmp_path / glob)["store"].to_pylist()) == ["001", "002"]
+
+
+def test_a_glob_over_partitioned_parquet(spark, tmp_path):
+    pq.write_to_dataset(
+        pa.table({"order": [1, 1], "item": ["a", "b"], "store": ["7", "8"]}), tmp_path, ["store"]
+    )
+    assert sorted(lines_of(spark, tmp_path / "store=*")["store"].to_pylist()) == ["7", "8"]
+
+
+def test_a_side_table_spells_items_as_the_lines_do(spark, tmp_path):
+    path = write(tmp_path / "a.csv", "order,item\n1,1001.0\n1,1001\n")
+    assert read_table(spark, str(path), ReadOptions())["item"].to_pylist() == ["1001.0", "1001"]

@@ -69,7 +69,9 @@ def test_spellings_of_a_time(text):
     assert times(text, "") == ["2016-10-30 21:58:00", "None"]
 
 
-@pytest.mark.parametrize("clock", ["21:58", "9:58 PM", "2158", "0.9152777778"])
+@pytest.mark.parametrize(
+    "clock", ["21:58", "9:58 PM", "2158", "0.9152777778", "1900-01-01 21:58:00", "12/30/1899 21:58"]
+)
 def test_date_and_time_in_two_columns(clock):
     lines, reading = column("date;time", f"2016-10-30;{clock}")
     assert lines["time"].to_pylist() == [datetime(2016, 10, 30, 21, 58)]
@@ -121,3 +123,30 @@ def test_zones_and_the_trading_day():
 def test_faulty_zones(zones):
     with pytest.raises(ConfigError, match="shop_zone"):
         times("2024-07-02 07:59", **zones)
+
+
+def test_the_column_decides_where_a_short_year_stands():
+    assert times("30.10.16", "31.10.16")[0] == "2016-10-30 00:00:00"
+    assert times(*["24-03-01"] * 3000, *(f"24-03-{day}" for day in range(10, 25)))[0] == "2024-03-01 00:00:00"
+    lines, reading = column("date", "24-03-15", "24-03-16", "24-03-17")
+    assert "time" not in lines.column_names
+    assert "year could be first or last" in reading.time_problem
+
+
+def test_a_time_on_other_days_does_not_replace_the_date():
+    lines, reading = column("business_date;created_at", "2024-03-15;2024-03-16 02:00:00")
+    assert "time" not in lines.column_names
+    assert "business_date, created_at" in reading.notes[0]
+    lines, _ = column("date;created_at", "15/03/2024;2024-03-15 09:00:00")
+    assert lines["time"].to_pylist() == [datetime(2024, 3, 15, 9)]
+
+
+def test_walk_ins_are_not_one_customer():
+    lines, _ = column("customer", "-", "?", "NONE", "Null", "na", "Nat")
+    assert lines["customer"].to_pylist() == [None] * 5 + ["Nat"]
+
+
+@pytest.mark.parametrize("setting", [{"day_starts_at": 400}, {"day_starts_at": -1}, {"list_separator": "||"}])
+def test_settings_out_of_bounds(setting):
+    with pytest.raises(ConfigError, match=next(iter(setting))):
+        times("2024-07-02 07:59", **setting)

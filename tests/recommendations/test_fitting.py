@@ -94,3 +94,12 @@ def test_strongest_links_break_ties_by_code_in_any_catalogue(last):
     rows = [(last, 2, 0.5), (0, last, 0.25), (0, 3, 0.1), (0, 4, -0.5), (0, 1, 0.25), (last, 1, 2.0)]
     kept = Links.of(*map(np.array, zip(*rows, strict=True)), np.ones(6)).strongest(2)
     assert list(zip(*kept[:3], strict=True)) == [(0, 4, -0.5), (0, 1, 0.25), (last, 1, 2), (last, 2, 0.5)]
+
+
+def test_items_are_barred_by_name_in_any_case(spark):
+    names = {"j1": "Jam (j1)", "j2": "Jam (j2)", "w": "Whisky", "t": "Tea"}
+    with packed(spark, [["j1", "j2", "w", "t", "x"]] * 3) as baskets:
+        recommend = fit(baskets, never=["whisky"], names=names).recommender().recommend
+    assert {one.item for one in recommend(["x"])} == {"j1", "j2", "t"}
+    assert [one.item for one in recommend(["x"], exclude=["jam"])] == ["t"]
+    assert [one.item for one in recommend(["Jam", "TEA"])] == ["x"]
