@@ -67,8 +67,11 @@ def our_job(work: Path, lines: Path, *options, heap: str = HEAP, **how) -> Timed
 
 def session():
     """The job's own kind of session, in this process, with Kryo for MLlib's sake."""
-    kryo = {"spark.serializer": "org.apache.spark.serializer.KryoSerializer"}
-    settings = load_settings(overrides={"input.path": "unused", "spark.memory": HEAP, "spark.conf": kryo})
+    conf = {
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.sql.shuffle.partitions": 2,
+    }
+    settings = load_settings(overrides={"input.path": "unused", "spark.memory": HEAP, "spark.conf": conf})
     return open_session(settings, verbose=False, meanwhile=lambda: None)
 
 

@@ -78,7 +78,8 @@ def test_each_question_finds_its_planted_case(run):
         "Orange juice",
     }
     bundles = run.table("bundles").sort_values("rank")
-    assert (["Red wine", "Steak"], "Steak") in list(zip(bundles["items"], bundles.driver, strict=True))[:4]
+    assert bundles["items"].iloc[0] == ["Baby wipes", "Nappies"]
+    assert (["Red wine", "Steak"], "Steak") in zip(bundles["items"], bundles.driver, strict=True)
     cluster = run.table("clusters").set_index("item").cluster
     assert cluster["Pasta"] == cluster["Pasta sauce"] != cluster["Nappies"] == cluster["Baby wipes"]
     wine = run.table("category_findings").query("category == 'Wine and spirits'")

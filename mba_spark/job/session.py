@@ -29,6 +29,7 @@ LOCAL = {
     "spark.ui.enabled": "false",
     "spark.python.daemon.module": "mba_spark.job.daemon",
 }
+_SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
 _SMALL_INPUT_BYTES = 8 << 20
 
 
@@ -55,10 +56,14 @@ def open_session(
             conf.setIfMissing("spark.log.level", "OFF")
         spark = SparkSession.builder.config(conf=conf).appName("mba-spark").getOrCreate()
         stack.callback(spark.stop)
-        if not conf.contains("spark.sql.shuffle.partitions") and is_local:
-            spark.conf.set("spark.sql.shuffle.partitions", spark.sparkContext.defaultParallelism)
         Thread(target=_warm_up, args=[spark], daemon=True).start()
         yield spark
+
+
+def size_shuffles(spark: SparkSession, partitions: int) -> None:
+    """Spark's own shuffles get as many partitions as the baskets, where the user has set no number."""
+    if not spark.sparkContext.getConf().contains(_SHUFFLE_PARTITIONS):
+        spark.conf.set(_SHUFFLE_PARTITIONS, partitions)
 
 
 def _warm_up(spark: SparkSession) -> None:

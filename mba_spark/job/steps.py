@@ -22,6 +22,7 @@ from mba_spark.errors import ConfigError
 from mba_spark.findings.shortlist import findings
 from mba_spark.findings.strata import named_splits
 from mba_spark.job.failures import refusing_bad_input
+from mba_spark.job.session import size_shuffles
 from mba_spark.mining.eclat import Scope, codes_named, deep_enough, frequent_itemsets, top_itemsets
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.thresholds import count_for
@@ -202,6 +203,7 @@ class Steps(ExitStack):
             max_basket_items=self.settings.limits.basket_items,
         )
         partitions = partitions_for(source.lines, source.reading.estimated_lines)
+        size_shuffles(self.spark, partitions)
         with refusing_bad_input():
             return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
 

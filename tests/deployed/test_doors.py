@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -130,10 +131,13 @@ def test_a_missing_or_old_java_gets_one_line(start, tmp_path, java, message):
 def test_spark_submit_on_two_executors_which_both_mine(start, shop, tmp_path):
     finish(submit(start, "local-cluster[2,1,1024]", shop[0], SPARK_SCALA_VERSION="2.13"))
     assert_exact(tmp_path, shop[1])
-    mining = max(
-        max(e["Stage IDs"])
-        for e in events(tmp_path, "JobStart")
-        if "blocks.py" in e["Properties"].get("callSite.short", "")
+    # The miner's notes are the last thing that is collected before the first table is written.
+    jobs = [
+        (job["Properties"].get("callSite.short", ""), job["Stage IDs"])
+        for job in events(tmp_path, "JobStart")
+    ]
+    mining = next(
+        max(stages) for (site, stages), (then, _) in pairwise(jobs) if "blocks.py" in site and not then
     )
     tasks = [event["Task Info"] for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == mining]
     assert len({task["Executor ID"] for task in tasks}) == 2
@@ -201,6 +205,7 @@ def test_the_python_functions_over_spark_connect(start, shop):
         f"spark.connect.grpc.binding.port={port}",
         "spark.connect.grpc.binding.address=127.0.0.1",
         "spark.ui.enabled=false",
+        "spark.sql.shuffle.partitions=2",
     )
     options = [word for setting in (*conf, "spark.driver.host=127.0.0.1") for word in ("--conf", setting)]
     service = "org.apache.spark.sql.connect.service.SparkConnectServer"
