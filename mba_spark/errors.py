@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 def without_password(text: str) -> str:
     """Some text, less the user and password of each URI in it."""
-    return re.sub(r"(?<=://)[^/@\s]*:(?!\d+/)\S*@", "", text)
+    return re.sub(r"(?<=://)[^/@\s]*:[^@\s]*@(?:[^/@\s]*@)*", "", text)
 
 
 class MbaError(Exception):

@@ -43,8 +43,6 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if not 0 <= self.day_starts_at < 24:
             raise ConfigError(f"input.day_starts_at is {self.day_starts_at}. Give an hour from 0 to 23.")
-        if self.list_separator and len(self.list_separator) > 1:
-            raise ConfigError(f'input.list_separator is "{self.list_separator}". Give one character.')
         for setting in ("stored_zone", "shop_zone"):
             try:
                 if zone := getattr(self, setting):

@@ -93,18 +93,22 @@ def moments_of(text: str) -> list[int]:
 
 
 def short_dates(texts: Iterable[str | None]) -> set[str]:
-    """The dates, such as 16-10-30, that have two digits at each end."""
+    """The dates, such as 16-10-30, that have no four-digit year."""
     days = {_CLOCK.sub("", _plain(text)) for text in set(texts) if text}
-    return {day for day in days if re.fullmatch(r"\d\d[-/.]\d\d[-/.]\d\d", day) and _date_readings(day)}
+    return {day for day in days if re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d\d", day) and _date_readings(day)}
 
 
 def year_place(dates: set[str]) -> Literal["first", "last"] | None:
     """Where short dates have their year: a shop's trade has more days of the month than it has years."""
     orders = [_date_readings(day).keys() for day in dates]
     n_first, n_last = len({day[:2] for day in dates}), len({day[-2:] for day in dates})
-    if any("year-first" not in own for own in orders) or n_first > n_last:
+    if n_last > max(n_first, _MOST_YEARS):
+        return "first"
+    # With dots or slashes the year is nearly always last, so less evidence will do.
+    least = _MOST_YEARS if any("-" in day for day in dates) else 0
+    if any("year-first" not in own for own in orders) or n_first > max(n_last, least):
         return "last"
-    return "first" if {"year-first"} in orders or (n_last > n_first and n_last > _MOST_YEARS) else None
+    return "first" if {"year-first"} in orders else None
 
 
 def _plain(text: str) -> str:

@@ -45,7 +45,7 @@ def header_score(row: Sequence[str], expected: Iterable[str]) -> int:
     named = {key for key in map(name_key, expected) if key and not key.isdigit()}
     # Item1, Item2 are names, and SKU1004 is an item.
     numbers = [item_number(cell) for cell in row if is_numbered_item(cell)]
-    counted = numbers in (list(range(len(numbers))), list(range(1, len(numbers) + 1)))
+    counted = max(numbers, default=0) <= 2 * len(row)
     return sum(key in ANY_KNOWN or key in named for key in keys) + counted * len(numbers)
 
 
@@ -84,7 +84,10 @@ def _header_row(head: list[Row], options: ReadOptions, expected: Sequence[str]) 
         is_plain = all(name_key(cell) in ANY_KNOWN for cell in rows[best] if cell)
         if is_named or (best == first and is_plain):
             return best
-        if (scores[best] >= 2 or scores[first] == filled(rows[first])) and not _are_baskets(head, best + 1):
+        # A short title may name a store or a day that the rows hold too.
+        start = best if best <= _MOST_TITLE_ROWS + 1 else 0
+        is_apart = not _are_baskets(head[start : best + 1], head[:start] + head[best + 1 :])
+        if is_apart and (scores[best] >= 2 or scores[first] == filled(rows[first])):
             return best
         return first if options.header or _counts_columns(list(rows.values())) else None
     if scores[best] >= 2:
@@ -102,15 +105,16 @@ def _title_rows(head: list[Row]) -> int:
     blank = counts.index(0)
     return (
         blank
-        if blank <= _MOST_TITLE_ROWS and set(counts[:blank]) == {1} and not _are_baskets(head, blank)
+        if blank <= _MOST_TITLE_ROWS
+        and set(counts[:blank]) == {1}
+        and not _are_baskets(head[:blank], head[blank:])
         else 0
     )
 
 
-def _are_baskets(head: list[Row], n_rows: int) -> bool:
-    """Whether the first rows share a word with later ones, as a title or a header would not."""
-    top = head[:n_rows]
-    below = {cell.strip() for row in head[n_rows:] if row != top[-1] or filled(row) == 1 for cell in row}
+def _are_baskets(top: list[Row], rest: list[Row]) -> bool:
+    """Whether some rows share a word with the rest, as a title or a header would not."""
+    below = {cell.strip() for row in rest if row != top[-1] or filled(row) == 1 for cell in row}
     return any(cell.strip() in below for row in top for cell in row if cell.strip())
 
 

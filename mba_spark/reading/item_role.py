@@ -6,7 +6,7 @@ from mba_spark.errors import ConfigError, InputError
 from mba_spark.input_options import ReadOptions
 from mba_spark.reading.cells import CellInput
 from mba_spark.reading.columns import listed, name_key, with_value
-from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item
+from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item, item_number
 from mba_spark.reading.layouts import FLAGS, MATRIX_CURE, is_bracketed
 from mba_spark.reading.numbers import readings
 from mba_spark.reading.raw import Raw
@@ -84,6 +84,9 @@ def basket_items(
     """`free` are the columns that have no other role."""
     numbered = [name for name in free if is_numbered_item(name)]
     if len(numbered) > 1 and "item" not in roles:
+        if min(map(item_number, numbered)) > 1:
+            # The first of Item, Item2, Item3 has no number.
+            numbered = [name for name in free if name in numbered or is_numbered_item(f"{name}1")]
         notes.extend(_no_item_note(name) for name in free if name not in numbered)
         return BasketItems(numbered, None)
     column = _list_column(raw, roles, free)

@@ -60,8 +60,7 @@ def is_bracketed(cell: str) -> bool:
     ends, inside = cell[:1] + cell[-1:], cell[1:-1].strip()
     if ends not in _BRACKETS or inside[:1] in ("", "'", '"'):
         return ends in _BRACKETS
-    is_list = ends != "()" or "," in inside
-    return is_list and inside.partition(ends[0])[0].count(ends[1]) == 0
+    return inside.partition(ends[0])[0].count(ends[1]) == 0
 
 
 def _split_cell(cell: str, separator: str) -> list[str]:
@@ -74,6 +73,8 @@ def _split_cell(cell: str, separator: str) -> list[str]:
                     str(item)
                     for item in ast.literal_eval("[" + re.sub(r"(?<=['\"])\s+(?=['\"])", ",", cell) + "]")
                 ]
+    if len(separator) > 1:
+        return list(filter(None, cell.split(separator)))
     return [item for item in next(csv.reader([cell], delimiter=separator, skipinitialspace=True), []) if item]
 
 

@@ -60,8 +60,10 @@ def repeats(values: Sequence[object]) -> bool:
 def list_separator(values: Sequence[str]) -> str | None:
     """What separates the items in these cells, if a fair share of them are lists."""
     cells = [value for value in values if value]
+    counts = {mark: sum(mark in cell for cell in cells) for mark in "|;,"}
     # Names hold commas far more often than the other two.
-    return next((mark for mark in "|;," if sum(mark in cell for cell in cells) > 0.2 * len(cells)), None)
+    least = max(0.2 * len(cells), max(counts.values()) / 3)
+    return next((mark for mark, count in counts.items() if count > least), None)
 
 
 def _is_count(cell: str) -> bool:

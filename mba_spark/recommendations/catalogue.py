@@ -44,11 +44,7 @@ class Catalogue:
             if code is not None:
                 found.codes.append(code)
             elif word is not None and (text := normal_label(str(word))):
-                codes = (
-                    [self._code_of[text]]
-                    if text in self._code_of
-                    else self._codes_named.get(text.casefold(), [])
-                )
+                codes = [self._code_of[text]] if text in self._code_of else self._named(text)
                 if len(codes) == 1:
                     found.codes.extend(codes)
                 elif text not in found.unknown:
@@ -65,6 +61,10 @@ class Catalogue:
             yield code, f"a best seller in {self.categories[code]}"
         for code in self.best_sellers:
             yield code, "a best seller"
+
+    def _named(self, text: str) -> list[int]:
+        codes = self._codes_named.get(text.casefold(), [])
+        return [code for code in codes if self.names[code] == text] or codes
 
     @cached_property
     def _codes_named(self) -> dict[str, list[int]]:

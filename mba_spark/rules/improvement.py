@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 from pyspark.sql.types import BooleanType, DoubleType, StructField, StructType
 
@@ -15,13 +15,15 @@ from mba_spark.mining.splits import CODES
 from mba_spark.rules.induction import COUNTS, is_confident
 
 
-def with_improvement(rules: Blocks[pa.Table], min_confidence: float, partitions: int) -> DataFrame:
-    """The confident rules, with `improvement` and `is_redundant`. As in R arules, only they are sub-rules.
+def with_improvement(
+    rules: Blocks[pa.Table], wanted: Column, min_confidence: float, partitions: int
+) -> DataFrame:
+    """The `wanted` confident rules, with `improvement` and `is_redundant`. As in R arules, only they are sub-rules.
 
     `rules` must hold the unconfident ones too, because those link a rule to its shorter sub-rules.
     """
     flagged = rules.map(lambda table: with_columns(table, confident=is_confident(table, min_confidence)))
-    frame = flagged.to_frame(schemas.of(*COUNTS, *CODES, confident=BooleanType()))
+    frame = flagged.to_frame(schemas.of(*COUNTS, *CODES, confident=BooleanType())).where(wanted)
     frame = frame.withColumn("own", F.expr("if(confident, freq / antecedent_freq, 0D)"))
     by_consequent = frame.repartition(partitions, "consequent_codes")
     shortest_first = by_consequent.sortWithinPartitions("consequent_codes", F.size("antecedent_codes"))

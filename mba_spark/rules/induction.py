@@ -1,7 +1,7 @@
 """Rules as counts: each itemset is split in two, and each side finds its count by a join on codes."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
+from math import ceil, inf
 from typing import Any
 
 import pyarrow as pa
@@ -37,11 +37,11 @@ def induce(
         both = itemsets.with_subsets(itemsets.blocks()).flat_map(with_splits)
     else:
         both = itemsets.with_subsets(itemsets.blocks().flat_map(with_splits))
-    rules = _joined(both, "antecedent", partitions).map(
+    rules = _joined("antecedent", both, partitions=partitions).map(
         lambda table: table.filter(is_confident(table, min_confidence))
     )
     if max_consequent > 1:
-        rules = _joined(rules.union(itemsets.with_subsets(itemsets.blocks())), "consequent", partitions)
+        rules = _joined("consequent", itemsets.with_subsets(itemsets.blocks()), rules, partitions=partitions)
     else:
         rules = rules.map(
             lambda table: with_columns(
@@ -74,26 +74,41 @@ def holds_only(column: str, items: Sequence[str]) -> Column:
     return F.size(F.array_except(column, F.array(*map(F.lit, items)))) == 0
 
 
-def _joined(itemsets_and_rules: Blocks[pa.Table], side: str, partitions: int) -> Blocks[pa.Table]:
-    """The rules, each with the count of the itemset that is its `side`."""
+def _joined(side: str, *sources: Blocks[pa.Table], partitions: int) -> Blocks[pa.Table]:
+    """The rules among the sources' tables, each with the count of the itemset that is its `side`.
+
+    One source of both saves a stage. With the itemsets as a first source, rules stream past them, as they
+    must where a few consequents own most rules.
+    """
+    most_held = _RULES_IN_PARTITION // 4 if len(sources) > 1 else inf
 
     def key(table: pa.Table) -> str:
         return "codes" if "codes" in table.column_names else f"{side}_codes"
 
+    def counted(rules: pa.Table, known: pa.Table) -> Iterator[pa.Table]:
+        places = pc.index_in(_as_keys(rules[key(rules)]), _as_keys(known["codes"]))
+        rules = with_columns(rules, **{f"{side}_freq": known["freq"].take(places)})
+        for start in range(0, len(rules), RULES_IN_BATCH):
+            yield rules.slice(start, RULES_IN_BATCH).combine_chunks()
+
     def receive(tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         itemsets: list[pa.Table] = []
         rules: list[pa.Table] = []
+        n_held = 0
         for table in tables:
-            (itemsets if key(table) == "codes" else rules).append(table)
+            if key(table) == "codes":
+                itemsets.append(table)
+                continue
+            if n_held >= most_held:
+                yield from counted(pa.concat_tables(rules), joined(itemsets))
+                rules, n_held = [], 0
+            rules.append(table)
+            n_held += len(table)
         if rules:
-            known, wanted = joined(itemsets), pa.concat_tables(rules)
-            places = pc.index_in(_as_keys(wanted[f"{side}_codes"]), _as_keys(known["codes"]))
-            counted = with_columns(wanted, **{f"{side}_freq": known["freq"].take(places)})
-            for start in range(0, len(counted), RULES_IN_BATCH):
-                yield counted.slice(start, RULES_IN_BATCH).combine_chunks()
+            yield from counted(pa.concat_tables(rules), joined(itemsets))
 
-    sent = itemsets_and_rules.flat_map(lambda table: scatter(table, [key(table)], partitions))
-    return exchange(sent, partitions=partitions).pipe(receive)
+    sent = (source.flat_map(lambda table: scatter(table, [key(table)], partitions)) for source in sources)
+    return exchange(*sent, partitions=partitions).pipe(receive)
 
 
 def _as_keys(column: Any) -> Any:

@@ -48,15 +48,14 @@ def association_rules(
     if may_pass_limit:
         _refuse_at_once(itemsets, None if is_filtered else min_confidence, max_consequent, limit)
 
+    wanted = holds_only("consequent", [*map(normal_label, listed(consequent))]) if consequent else F.lit(True)
     if needed.isdisjoint(known.FROM_SUB_RULES):
-        rules = counts_frame(induce(itemsets, min_confidence, max_consequent=max_consequent))
+        rules = counts_frame(induce(itemsets, min_confidence, max_consequent=max_consequent)).where(wanted)
     else:
         every_rule = induce(itemsets, 0, max_consequent=max_consequent, with_subsets=True)
-        rules = with_improvement(every_rule, min_confidence, itemsets.partitions)
+        rules = with_improvement(every_rule, wanted, min_confidence, itemsets.partitions)
         if itemsets.containing:
             rules = rules.where(holds_any(F.concat("antecedent", "consequent"), itemsets.containing))
-    if consequent:
-        rules = rules.where(holds_only("consequent", [normal_label(item) for item in listed(consequent)]))
     if antecedent:
         rules = rules.where(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
     rules = _measured(rules.withColumn("n_baskets", F.lit(itemsets.n_baskets).cast("long")), needed)

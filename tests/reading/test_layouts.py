@@ -18,6 +18,9 @@ LISTED = {
     "one quoted cell": '"bread,jam,tea"\ntea\n"bread,jam"\n',
     "numbered header": "Item(s),Item 1,Item 2,Item 3\n3,bread,jam,tea\n1,tea,,\n2,bread,jam,\n",
     "pandas": ",0,1,2\n0,bread,jam,tea\n1,tea,,\n2,bread,jam,\n",
+    "gaps in the numbers": "Item,Item2,Item4\nbread,jam,tea\ntea\nbread,jam\n",
+    "title that recurs": "Store:,X\nid,store,Item1,Item2,Item3\n1,X,bread,jam,tea\n2,X,tea\n3,X,bread,jam\n",
+    "parentheses": "id,items\n1,(bread|jam|tea)\n2,(tea)\n3,(bread|jam)\n",
     "list cell": "id,items,note\n1,bread|jam|tea,x\n2,tea,y\n3,bread|jam,z\n",
     "unquoted list": "id,items\n1,bread,jam,tea\n2,tea\n3,bread,jam\n",
     "python list": "id;items\n1;['bread', 'jam', 'tea']\n2;['tea']\n3;['bread' 'jam']\n",
@@ -133,12 +136,19 @@ def test_no_basket_is_taken_for_a_header_or_a_title(text):
     "listed",
     [
         [["Bread", "Milk, whole"], ["Milk, whole"], ["Nuts, salted", "Tea"], ["Nuts, salted"]],
-        [["(NEW) Jam", "Bread (white)"], ["[NEW] Jam", "[old] Tea [green]"], ["(none)"], ["2.0"]],
+        [["(NEW) Jam", "Bread (white)"], ["[NEW] Jam", "[old] Tea [green]"], ["2.0"]],
     ],
 )
 def test_commas_and_brackets_within_the_names_of_a_list(listed):
     text = "id,items\n" + "".join(f'{at},"{"|".join(items)}"\n' for at, items in enumerate(listed))
     assert baskets(read(text, layout="baskets")[0]) == listed
+
+
+def test_a_rare_semicolon_or_a_long_separator():
+    found = baskets(read('id,items\n1,"M&amp;M,b"\n2,"a,b"\n3,"a,c"\n4,"b,c"\n', layout="baskets")[0])
+    assert found[:2] == [["M&amp;M", "b"], ["a", "b"]]
+    lines, _ = read("id,items\n1,[1/2 cream / jam]\n", layout="baskets", list_separator=" / ")
+    assert baskets(lines) == [["1/2 cream", "jam"]]
 
 
 def test_a_count_of_tickets_is_no_basket_id():

@@ -128,9 +128,11 @@ def test_faulty_zones(zones):
 def test_the_column_decides_where_a_short_year_stands():
     assert times("30.10.16", "31.10.16")[0] == "2016-10-30 00:00:00"
     assert times(*["24-03-01"] * 3000, *(f"24-03-{day}" for day in range(10, 25)))[0] == "2024-03-01 00:00:00"
-    lines, reading = column("date", "24-03-15", "24-03-16", "24-03-17")
-    assert "time" not in lines.column_names
-    assert "year could be first or last" in reading.time_problem
+    assert times("28/9/24", "1/10/24", "10/10/24")[1] == "2024-10-01 00:00:00"
+    for dates in (["24-03-15", "24-03-16", "24-03-17"], ["23-12-01", "24-01-01"]):
+        lines, reading = column("date", *dates)
+        assert "time" not in lines.column_names
+        assert "year could be first or last" in reading.time_problem
 
 
 def test_a_time_on_other_days_does_not_replace_the_date():
@@ -146,7 +148,7 @@ def test_walk_ins_are_not_one_customer():
     assert lines["customer"].to_pylist() == [None] * 5 + ["Nat"]
 
 
-@pytest.mark.parametrize("setting", [{"day_starts_at": 400}, {"day_starts_at": -1}, {"list_separator": "||"}])
-def test_settings_out_of_bounds(setting):
-    with pytest.raises(ConfigError, match=next(iter(setting))):
-        times("2024-07-02 07:59", **setting)
+@pytest.mark.parametrize("hour", [400, -1])
+def test_a_day_starts_at_an_hour(hour):
+    with pytest.raises(ConfigError, match="day_starts_at"):
+        times("2024-07-02 07:59", day_starts_at=hour)
