@@ -76,7 +76,8 @@ def _about_items(baskets: Baskets, products: Products) -> Iterator[str]:
         yield f"These may not be goods: {_some(named)}. To leave them out, set cleaning.exclude_items."
     missing = [label for label in labels if label not in products.known]
     if missing and products.known and products.level_of is None:
-        yield f"{len(missing):,} of {len(labels):,} items are not in the product table: {_some(missing)}."
+        named = [_with_code(label, products.names.get(label, label)) for label in missing[: _EXAMPLES + 1]]
+        yield f"{len(missing):,} of {len(labels):,} items are not in the product table: {_some(named)}."
 
 
 def _about_times(baskets: Baskets, reading: Reading) -> Iterator[str]:

@@ -146,7 +146,7 @@ def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
 
 def computed(result: DataFrame) -> DataFrame:
     """Cache a result while the steps behind it are still cached, so that those can be released."""
-    result = result.persist()
+    result = in_few_partitions(result).persist()
     try:
         with received_from_executors():
             result.count()
@@ -162,6 +162,15 @@ def cores(spark: SparkSession) -> int:
         return spark.sparkContext.defaultParallelism
     except (PySparkException, NotImplementedError):
         return 8
+
+
+def in_few_partitions(frame: DataFrame) -> DataFrame:
+    """A DataFrame fit for Python on one machine, where Spark's usual 200 tasks would take a minute."""
+    try:
+        is_local = str(frame.sparkSession.sparkContext.master).partition("[")[0] == "local"
+    except (PySparkException, NotImplementedError):
+        return frame
+    return frame.coalesce(cores(frame.sparkSession)) if is_local else frame
 
 
 def _stored_row(value: object) -> pa.RecordBatch:

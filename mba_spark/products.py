@@ -32,6 +32,15 @@ class Products:
     level_of: Mapping[str, str] | None = None
     known: frozenset[str] = frozenset()
 
+    def called(self, word: str) -> list[str]:
+        """The items of this name, in any letter case, with or without the code that `distinct_names` adds."""
+        typed = normal_label(word).casefold()
+        return [
+            item
+            for item, name in self.names.items()
+            if name.casefold() in (typed, f"{typed} ({item.casefold()})")
+        ]
+
 
 def read_products(
     table: pa.Table,

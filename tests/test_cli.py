@@ -137,3 +137,17 @@ def test_init_writes_the_shipped_files_and_overwrites_none(command, tmp_path):
     assert (tmp_path / "nightly.py").read_text() == (ROOT / "jobs" / "nightly.py").read_text()
     (tmp_path / "nightly.toml").write_text("mine")
     assert (command("init", tmp_path)[0], (tmp_path / "nightly.toml").read_text()) == (2, "mine")
+
+
+def test_names_stand_for_codes_in_exclusions_constraints_and_show(command, tmp_path):
+    goods = {"c": "1,Coffee", "t": "2,Toast", "b": "3,Carrier Bag"}
+    rows = [f"{at},{goods[item]}" for at, basket in enumerate(["ctb", "ct", "cb", "t"]) for item in basket]
+    (tmp_path / "in.csv").write_text("\n".join(["Receipt,PLU,Description", *rows]))
+    run = ("run", tmp_path / "in.csv", "--output", tmp_path / "out", "--min-count", 1, "--only", "rules")
+    assert command(*run, "--consequent", "coffee", "--set", "cleaning.exclude_items=Carrier Bag")[0] == 0
+    shown = command("show", tmp_path / "out", "rules")[1].splitlines()[2:]
+    assert [row.split()[:3] for row in shown] == [["Toast", "Coffee", "2"]]
+
+    assert "No item was excluded" in command(*run, "--set", "cleaning.exclude_items=Postage")[1]
+    shown = command("show", tmp_path / "out", "rules", "--consequent", "Toast", "--format", "json")[1]
+    assert [rule["consequent"] for rule in json.loads(shown)] == [["2"]] * 3

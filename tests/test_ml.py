@@ -9,6 +9,7 @@ from pyspark.errors import IllegalArgumentException
 from pyspark.ml import Pipeline, PipelineModel, fpm
 from pyspark.ml.feature import Tokenizer
 
+from mba_spark.errors import InputError
 from mba_spark.ml import FPGrowth, FPGrowthModel
 
 MOMENTS = [datetime(2024, 3, 31, 1, 30, 0, micros, UTC) for micros in (1, 2)]
@@ -112,3 +113,17 @@ def test_a_saved_pipeline_predicts_and_takes_a_new_confidence(spark, tmp_path):
     assert [tuple(rule) for rule in model.associationRules.collect()] == [(["b"], ["a"], 1, 1, 0.5)]
     predicted = loaded.transform(texts, {model.minConfidence: 0.5})
     assert [row.prediction for row in predicted.collect()] == [[], [], ["b"], ["b"]]
+
+
+def test_a_model_that_mllib_saved_is_refused_by_name(spark, tmp_path):
+    baskets = spark.createDataFrame([([1, 2],)], "items array<int>")
+    fpm.FPGrowth().fit(baskets).save(str(tmp_path / "old"))
+    with pytest.raises(InputError, match="saved by MLlib"):
+        FPGrowthModel.load(str(tmp_path / "old"))
+
+
+def test_many_partitions_do_not_become_as_many_python_tasks(spark):
+    baskets = spark.createDataFrame([([1, 2],), ([1],)], "items array<int>").repartition(200)
+    predicted = FPGrowth(minConfidence=0.5).fit(baskets).transform(baskets)
+    assert predicted.rdd.getNumPartitions() == 2
+    assert sorted(row.prediction for row in predicted.collect()) == [[], [2]]

@@ -15,6 +15,7 @@ from mba_spark.baskets.frames import ROLE_COLUMNS, to_frame
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import group_lines, partitions_for
 from mba_spark.baskets.receipts import refuse_reused_numbers
+from mba_spark.blocks import in_few_partitions
 from mba_spark.errors import ConfigError
 from mba_spark.products import Products, read_products
 from mba_spark.reading import ReadOptions, read_frame
@@ -46,7 +47,9 @@ def to_baskets(
         require_column(lines.columns, name, place="The DataFrame", option="keep=") for name in listed(keep)
     ]
     source = read_frame(
-        lines, ReadOptions(basket_col=tuple(listed(basket_col)), item_col=item_col, **options), keep=kept
+        in_few_partitions(lines),
+        ReadOptions(basket_col=tuple(listed(basket_col)), item_col=item_col, **options),
+        keep=kept,
     )
     cleaning = Cleaning(
         exclude_items=frozenset(map(normal_label, listed(exclude_items))),

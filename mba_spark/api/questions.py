@@ -139,5 +139,7 @@ def _segmented(baskets: DataFrame, by: list[str]) -> Iterator[segments.Segments]
 def _having(baskets: DataFrame, *columns: str) -> DataFrame:
     for name in columns:
         if name not in baskets.columns:
-            raise InputError(f"The baskets have no column {name}. Give to_baskets a {_OPTION_FOR[name]}.")
+            raise InputError(
+                f"The baskets have no column {name}. Give to_baskets the argument {_OPTION_FOR[name]}."
+            )
     return baskets

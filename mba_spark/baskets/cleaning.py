@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from mba_spark import defaults
 from mba_spark.arguments import normal_label
-from mba_spark.baskets.ledger import READ, Ledger
+from mba_spark.baskets.ledger import EXCLUDED, READ, Ledger
 from mba_spark.columns import encoded, numbers, with_columns
 from mba_spark.kernels.rows import Array
 
@@ -26,11 +26,13 @@ class Cleaning:
     remove_returned: bool = False
     days: tuple[date, date] | None = None
     level_of: Mapping[str, str] | None = None
+    names: Mapping[str, str] | None = None
     max_basket_items: int = defaults.BASKET_ITEMS
 
     def excludes(self, label: str) -> bool:
-        """An item goes by its own label, and by that of its level."""
-        names, pattern = {label, (self.level_of or {}).get(label, label)}, self.exclude_pattern
+        """An item goes by its own label, by its name, and by the label of its level."""
+        names = {label, *(other.get(label, label) for other in (self.level_of, self.names) if other)}
+        pattern = self.exclude_pattern
         return any(name in self.exclude_items or (pattern and re.search(pattern, name)) for name in names)
 
 
@@ -82,8 +84,17 @@ def _reasons(lines: pa.Table, codes: Array, labels: Any, cleaning: Cleaning) -> 
     blank = np.append(flags(labels.is_null()), True)[codes]
     yield "no item", blank & ~flags(lines["empty"]) if "empty" in lines.column_names else blank
     if cleaning.exclude_items or cleaning.exclude_pattern:
-        excluded = [label is not None and cleaning.excludes(label) for label in labels.to_pylist()]
-        yield "excluded item", np.array([*excluded, False])[codes]
+        excluded = _excluded(labels, codes, cleaning)
+        if "name" in lines.column_names:
+            name = encoded(lines["name"])
+            places = numbers(name.indices, np.int32, len(name.dictionary))
+            excluded |= _excluded(normal_labels(name.dictionary), places, cleaning)
+        yield EXCLUDED, excluded
+
+
+def _excluded(labels: Any, codes: Array, cleaning: Cleaning) -> Array:
+    excluded = [label is not None and cleaning.excludes(label) for label in labels.to_pylist()]
+    return np.array([*excluded, False])[codes]
 
 
 def _compact(lines: pa.Table) -> pa.Table:

@@ -14,7 +14,7 @@ from mba_spark.baskets.assembly import assemble
 from mba_spark.baskets.cleaning import Cleaning, clean
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import Baskets, pack
-from mba_spark.blocks import Blocks
+from mba_spark.blocks import Blocks, in_few_partitions
 from mba_spark.columns import batched, numbers, offsets_of, owners, whole, with_columns
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted, require_column
@@ -67,7 +67,7 @@ def pack_frame(
     used["basket_0"] = F.monotonically_increasing_id()
     rows = frame.where("items is not null").select(*(column.alias(name) for name, column in used.items()))
     cleaning = Cleaning(max_basket_items=max_basket_items)
-    return pack(Blocks.of(rows).pipe(lambda batches: _assembled(batches, cleaning)))
+    return pack(Blocks.of(in_few_partitions(rows)).pipe(lambda batches: _assembled(batches, cleaning)))
 
 
 def _assembled(batches: Iterator[pa.RecordBatch], cleaning: Cleaning) -> Iterator[pa.Table]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 from mba_spark.columns import numbers
 from mba_spark.kernels.rows import Array
 
-READ, KEPT = "read", "kept"
+READ, KEPT, EXCLUDED = "read", "kept", "excluded item"
 
 
 class Ledger(Counter[tuple[Any, ...]]):

@@ -22,6 +22,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print("\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
         return error.exit_status
+    except ModuleNotFoundError as error:
+        if error.name != "pyspark":
+            raise
+        print(
+            "PySpark is not installed here. Run nightly.py with spark-submit, or pip install pyspark.",
+            file=sys.stderr,
+        )
+        return MbaError.exit_status
     except BrokenPipeError:
         # The reader, such as `head`, has seen enough.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -40,19 +40,33 @@ _BY_ITEM = ("similar_items", "also_bought")
 
 
 def select(
-    run: Run, name: str, *, item: str | None, category: str | None, sort: str | None, top: int | None
+    run: Run,
+    name: str,
+    *,
+    item: str | None,
+    consequent: str | None,
+    category: str | None,
+    sort: str | None,
+    top: int | None,
 ) -> tuple[pa.Table, int]:
     """The first `top` rows that fit, and how many fit."""
     schema = next(run.parts(name)).schema_arrow
     usual = _USUAL_ORDER.get(name, ["rank"] if "rank" in schema.names else [])
     keys = [_sort_key(schema, text) for text in ([sort] if sort else []) + usual]
-    wanted = [labels for labels in (_labels(run, item), _members(run, category)) if labels is not None]
     columns = ["item"] if name in _BY_ITEM else [column for column in LABEL_COLUMNS if column in schema.names]
+    if consequent and "consequent" not in schema.names:
+        raise ConfigError(f"The table {name} has no consequent. Use --item.")
+    asked = (
+        (columns, _labels(run, item)),
+        (columns, _members(run, category)),
+        (["consequent"], _labels(run, consequent)),
+    )
+    wanted = [(within, labels) for within, labels in asked if labels is not None]
     kept, n_rows = [pa.Table.from_batches([], schema)], 0
     for batch in (batch for part in run.parts(name) for batch in part.iter_batches(1 << 18)):
         table = pa.Table.from_batches([batch])
-        for labels in wanted:
-            table = _holding(table, columns, labels)
+        for within, labels in wanted:
+            table = _holding(table, within, labels)
         n_rows += len(table)
         kept.append(table)
         if top:

@@ -29,10 +29,12 @@ def show(arguments: Namespace) -> None:
     from mba_spark.cli.selecting import select
 
     run, top = load(arguments.output), arguments.top or arguments.default_top
-    wanted = {"item": arguments.item, "category": arguments.category, "sort": arguments.sort}
+    wanted = {name: getattr(arguments, name) for name in ("item", "consequent", "category", "sort")}
     if arguments.format != "table":
         return _print_data(select(run, arguments.table, **wanted, top=arguments.top)[0], arguments.format)
-    is_shortlist = arguments.table == "findings" and not (arguments.sort or arguments.item)
+    is_shortlist = arguments.table == "findings" and not (
+        arguments.sort or arguments.item or arguments.consequent
+    )
     table, n_rows = select(run, arguments.table, **wanted, top=top * 50 if is_shortlist else top)
     rows = table.to_pylist()
     if is_shortlist and len(rows) > top:

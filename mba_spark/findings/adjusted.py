@@ -12,7 +12,7 @@ from pyspark.sql.types import StructType
 from mba_spark import schemas
 from mba_spark.baskets.census import coded_column
 from mba_spark.baskets.packed import Baskets
-from mba_spark.blocks import Blocks
+from mba_spark.blocks import Blocks, in_few_partitions
 from mba_spark.columns import as_lists, batched, list_column, numbers, with_columns
 from mba_spark.findings.strata import Strata, named_splits, stratify
 from mba_spark.kernels.rows import Array
@@ -87,7 +87,9 @@ def coded_rules(rules: DataFrame, baskets: Baskets) -> Blocks[pa.Table]:
                 testable=x_known & c_known & (np.diff(consequents.offsets) == 1),
             )
 
-    return Blocks.of(rules.where("size(antecedent) > 0 and size(consequent) > 0")).pipe(coded)
+    return Blocks.of(in_few_partitions(rules).where("size(antecedent) > 0 and size(consequent) > 0")).pipe(
+        coded
+    )
 
 
 def _coded(side: Any, labels: Any) -> tuple[Any, Array]:

@@ -4,7 +4,7 @@ from typing import Any
 
 from mba_spark import __version__
 from mba_spark.audit import audit
-from mba_spark.baskets.ledger import READ
+from mba_spark.baskets.ledger import EXCLUDED, READ
 from mba_spark.config.loading import recorded
 from mba_spark.errors import GateFailed, InputError
 from mba_spark.findings.strata import sizes_vary
@@ -19,6 +19,9 @@ def describe_input(steps: Steps) -> dict[str, Any]:
     census, reading = steps.baskets.census, steps.source.reading
     _refuse_lists_as_items(steps)
     checked = audit(steps.baskets, reading, steps.products)
+    wanted = steps.settings.cleaning
+    if (wanted.exclude_items or wanted.exclude_pattern) and EXCLUDED not in checked["lines"]["dropped"]:
+        checked["notes"].append("No item was excluded: no label or name is spelled as [cleaning] has it.")
     if not len(census.labels):
         dropped = ", ".join(f"{reason}: {n:,}" for reason, n in checked["lines"]["dropped"].items())
         window = f" from {steps.days[0]} to {steps.days[1]}" if steps.days else ""

@@ -1,12 +1,13 @@
 """The steps that several tables share. Each runs when it is first needed, and at most once."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack
 from dataclasses import asdict, replace
 from datetime import date, datetime, timedelta
 from fractions import Fraction
 from functools import cached_property
+from itertools import chain
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -17,7 +18,7 @@ from mba_spark.arguments import normal_label
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.packed import Baskets, group_lines, pack, partitions_for
 from mba_spark.blocks import computed
-from mba_spark.config.model import Settings
+from mba_spark.config.model import Rules, Settings
 from mba_spark.errors import ConfigError
 from mba_spark.findings.shortlist import findings
 from mba_spark.findings.strata import named_splits
@@ -120,9 +121,23 @@ class Steps(ExitStack):
             for name in wanted.by
         }
 
+    @cached_property
+    def rule_settings(self) -> Rules:
+        """With labels in place of any names of products."""
+        rules = self.settings.rules
+        if not (rules.antecedent or rules.consequent):
+            return rules
+        labels = set(self.baskets.census.labels.to_pylist())
+
+        def meant(words: Sequence[str]) -> tuple[str, ...]:
+            named = ([word] if word in labels else self.products.called(word) or [word] for word in words)
+            return tuple(chain.from_iterable(named))
+
+        return replace(rules, antecedent=meant(rules.antecedent), consequent=meant(rules.consequent))
+
     @property
     def scope(self) -> Scope:
-        mining, rules = self.settings.mining, self.settings.rules
+        mining, rules = self.settings.mining, self.rule_settings
         containing = rules.consequent or rules.antecedent
         return Scope(
             max_len=mining.max_len,
@@ -145,7 +160,9 @@ class Steps(ExitStack):
 
     def check_names(self) -> None:
         """Refuse now the items, segments and strata that the settings name and the input lacks."""
-        codes_named(self.baskets.census, [*self.settings.rules.antecedent, *self.settings.rules.consequent])
+        codes_named(
+            self.baskets.census.labels, [*self.rule_settings.antecedent, *self.rule_settings.consequent]
+        )
         named_splits(self.baskets, self.settings.findings.strata)
         _ = self.segmenters
 
@@ -166,7 +183,7 @@ class Steps(ExitStack):
             ),
             "amounts": (
                 "amounts" in self.baskets.columns,
-                "It needs prices: name them with --amount-col or --unit-price-col.",
+                "It needs prices: name a line's total with --amount-col, or the price of one with --unit-price-col.",
             ),
             "customer": (
                 "customer" in self.baskets.columns,
@@ -200,6 +217,7 @@ class Steps(ExitStack):
             remove_returned=wanted.remove_returned,
             days=days,
             level_of=self._product_table.level_of,
+            names=self._product_table.names if wanted.exclude_items or wanted.exclude_pattern else None,
             max_basket_items=self.settings.limits.basket_items,
         )
         partitions = partitions_for(source.lines, source.reading.estimated_lines)
@@ -208,7 +226,7 @@ class Steps(ExitStack):
             return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
 
     def rules_of(self, itemsets: Itemsets) -> DataFrame:
-        return association_rules(itemsets, **asdict(self.settings.rules), limit=self.settings.limits.rules)
+        return association_rules(itemsets, **asdict(self.rule_settings), limit=self.settings.limits.rules)
 
     def findings_of(self, baskets: Baskets, itemsets: Itemsets) -> DataFrame:
         found = findings(

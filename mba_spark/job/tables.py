@@ -207,7 +207,13 @@ def chosen(steps: Steps) -> Iterator[tuple[str, str | None]]:
     # A report is drawn from tables, so asked for alone it brings them all.
     everything = set(only) <= {REPORT}
     for name, result in RESULTS.items():
-        if name in only or (everything and (name != "evaluation" or steps.settings.evaluation.enabled)):
+        # Without the items, a run of codes could not be shown by name.
+        gives_names = name == "items" and steps.products.names
+        if (
+            name in only
+            or gives_names
+            or (everything and (name != "evaluation" or steps.settings.evaluation.enabled))
+        ):
             lack = next(filter(None, map(steps.lacks, result.needs)), None)
             if lack and name in only:
                 raise ConfigError(f"The table {name} cannot be made. {lack}")

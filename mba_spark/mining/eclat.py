@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from pyspark.sql import functions as F
 
 from mba_spark import defaults
 from mba_spark.arguments import check_count, check_threshold, normal_label
-from mba_spark.baskets.census import Census, codes_of
+from mba_spark.baskets.census import codes_of
 from mba_spark.baskets.packed import Baskets
 from mba_spark.columns import as_lists, list_column, offsets_of
 from mba_spark.errors import ConfigError, LimitExceeded
@@ -92,20 +93,20 @@ def deep_enough(baskets: Baskets, scope: Scope, k: int, results: Callable[[Items
         budget *= 16
 
 
-def codes_named(census: Census, names: Sequence[str]) -> Array:
+def codes_named(labels: Any, names: Sequence[str]) -> Array:
     """The codes of items that a user named. One that was never sold is taken for a slip."""
-    codes = codes_of(pa.array([normal_label(name) for name in names], pa.string()), census.labels)
+    codes = codes_of(pa.array([normal_label(name) for name in names], pa.string()), labels)
     if (codes < 0).any():
         unknown = names[int(codes.argmin())]
-        labels = {label.casefold(): label for label in census.labels.to_pylist()}
-        near = get_close_matches(unknown.casefold(), labels, n=1)
-        hint = f' Did you mean "{labels[near[0]]}"?' if near else " Name items as the input spells them."
+        known = {label.casefold(): label for label in labels.to_pylist()}
+        near = get_close_matches(unknown.casefold(), known, n=1)
+        hint = f' Did you mean "{known[near[0]]}"?' if near else " Name items as the input spells them."
         raise ConfigError(f'No basket holds the item "{unknown}".{hint}')
     return codes
 
 
 def _search(baskets: Baskets, scope: Scope, thresholds: list[int], budget: int) -> Tree:
-    anchors = codes_named(baskets.census, scope.containing) if scope.containing else None
+    anchors = codes_named(baskets.census.labels, scope.containing) if scope.containing else None
     search = Search(thresholds, budget, min(scope.max_len or LONGEST, LONGEST))
     tree = mine(baskets, search, anchors=anchors, groups=scope.groups)
     if tree.level is None:
@@ -120,7 +121,7 @@ def _itemsets(baskets: Baskets, scope: Scope, tree: Tree) -> Itemsets:
     if not scope.containing:
         return itemsets
     is_anchor = np.zeros(len(census.labels), np.bool_)
-    is_anchor[codes_named(census, scope.containing)] = True
+    is_anchor[codes_named(census.labels, scope.containing)] = True
     remainders = tree.itemsets().map(lambda table: _without_lone_anchor(table, is_anchor))
     return replace(
         itemsets,

@@ -36,6 +36,9 @@ class Itemsets:
     containing: Sequence[str] = ()
     subsets: Stored[pa.Table] | None = None
 
+    def __repr__(self) -> str:
+        return f"Itemsets(n_baskets={self.n_baskets}, min_count={self.min_count}); the table is .df"
+
     @cached_property
     def df(self) -> DataFrame:
         """`items, size, freq, support`"""

@@ -21,6 +21,8 @@ from pyspark.sql import types as T
 
 from mba_spark import defaults
 from mba_spark.baskets.frames import pack_frame
+from mba_spark.blocks import in_few_partitions
+from mba_spark.errors import InputError
 from mba_spark.mining.eclat import Scope, frequent_itemsets
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.ml.prediction import RuleTree
@@ -100,7 +102,7 @@ class FPGrowthModel(Model, _Params, DefaultParamsWritable, DefaultParamsReadable
             tree.add(antecedent, consequent, confidence)
         predict = F.udf(tree.predict, T.ArrayType(T.StringType()), useArrow=False)
         predicted = predict(to_tokens(F.col(self.getItemsCol()), kind))
-        return dataset.withColumn(self.getPredictionCol(), from_tokens(predicted, kind))
+        return in_few_partitions(dataset).withColumn(self.getPredictionCol(), from_tokens(predicted, kind))
 
 
 class FPGrowth(Estimator[FPGrowthModel], _Params, DefaultParamsWritable, DefaultParamsReadable["FPGrowth"]):
@@ -184,6 +186,9 @@ class _ModelWriter(DefaultParamsWriter):
 
 class _ModelReader(DefaultParamsReader[FPGrowthModel]):
     def load(self, path: str) -> FPGrowthModel:
-        model, read = super().load(path), self.sparkSession.read
+        read = self.sparkSession.read
+        if read.json(f"{path}/metadata").collect()[0]["class"].startswith("org.apache.spark."):
+            raise InputError(f"{path} was saved by MLlib, in a layout of its own. Fit the model again.")
+        model = super().load(path)
         model._patterns = _Patterns(read.parquet(f"{path}/itemsets"), read.parquet(f"{path}/rules"))
         return model

@@ -8,6 +8,7 @@ from pyspark.sql import types as T
 
 from mba_spark import defaults, schemas
 from mba_spark.arguments import check_count
+from mba_spark.blocks import in_few_partitions
 from mba_spark.errors import InputError
 from mba_spark.reading.columns import quoted, require_column
 from mba_spark.recommendations.scoring import Recommender
@@ -47,7 +48,7 @@ def recommend_carts(
     given = {"items_col=": items_col, "exclude_col=": exclude_col, "history_col=": history_col}
     # A plain function, so that the caller's other columns stay in the JVM, whatever their types.
     answers = F.udf(answer, _ANSWER, useArrow=False)(*(_labels(carts, *named) for named in given.items()))
-    return carts.select("*", *(answers[name].alias(name) for name in _ANSWER.names))
+    return in_few_partitions(carts).select("*", *(answers[name].alias(name) for name in _ANSWER.names))
 
 
 def _labels(carts: DataFrame, option: str, name: str | None) -> Column:

@@ -56,7 +56,9 @@ def bundles(results: Results) -> list[Story]:
 
 
 def _together(freq: int, lift: float | None) -> str:
-    if not freq or lift is None:
+    if lift is None:
+        return "not all on sale"
+    if not freq:
         return "never together"
     return f"together in {freq:,} basket{'s' * (freq != 1)}, {lift:,.1f} times as many as expected"
 

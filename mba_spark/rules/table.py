@@ -12,6 +12,7 @@ from mba_spark import measures as known
 from mba_spark.arguments import check_confidence, check_count, listed, normal_label
 from mba_spark.errors import ConfigError
 from mba_spark.kernels.tree import LONGEST
+from mba_spark.mining.eclat import codes_named
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import most_rules, too_many_rules
 from mba_spark.mining.thresholds import count_for
@@ -38,6 +39,10 @@ def association_rules(
     `measures` names columns to add, `where` is a Spark SQL condition on any measure, and `top_k` keeps
     the most frequent rules.
     """
+    if not isinstance(itemsets, Itemsets):
+        raise ConfigError("association_rules takes the result of eclat itself, not its DataFrame.")
+    if antecedent or consequent:
+        codes_named(itemsets.labels, [*listed(antecedent), *listed(consequent)])
     check_confidence(min_confidence)
     check_count("max_consequent", max_consequent)
     check_count("top_k", top_k)
