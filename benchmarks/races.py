@@ -19,7 +19,7 @@ from mba_spark.job.session import LOCAL, TUNING
 
 CORE_AND_REPORT = "items,itemsets,rules,pairs,similar_items,findings,report"
 # MLlib is run again only where a run takes less than this, and with the quick compiler where less than that.
-_REPEATED_BELOW, _BRIEF_BELOW = 60, 60
+_REPEATED_BELOW, _BRIEF_BELOW = 30, 60
 
 
 def mllib(

@@ -1,6 +1,5 @@
 """The audit: where every line went, and what an analyst would want to know about the input."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from datetime import date
@@ -13,9 +12,6 @@ from mba_spark.products import Products
 from mba_spark.reading import Reading
 
 _NIGHT_HOURS, _MOST_AT_NIGHT = range(1, 5), 0.03
-_NOT_GOODS = re.compile(
-    r"^none$|^adjustment$|postage|^carriage$|carrier bag|shopping bag|gasoline|^fuel$", re.IGNORECASE
-)
 _EXAMPLES = 3
 
 
@@ -71,7 +67,7 @@ def _about_items(baskets: Baskets, products: Products) -> Iterator[str]:
         by_case[label.casefold()].append(label)
     if twins := [" / ".join(sorted(group)) for group in by_case.values() if len(group) > 1]:
         yield f"Labels that differ only in case were kept apart ({len(twins):,}): {_some(twins)}."
-    if odd := [label for label in labels[:5000] if _NOT_GOODS.search(products.names.get(label, label))]:
+    if odd := products.not_goods(labels):
         named = [_with_code(label, products.names.get(label, label)) for label in odd]
         yield f"These may not be goods: {_some(named)}. To leave them out, set cleaning.exclude_items."
     missing = [label for label in labels if label not in products.known]

@@ -18,6 +18,9 @@ _LEVEL_NAME = re.compile(
     r"level\d|department|division|category|commodity|class|family|group|aisle|section|type"
 )
 _PLACE = "The product table"
+_NOT_GOODS = re.compile(
+    r"^none$|^adjustment$|postage|^carriage$|carrier bag|shopping bag|gasoline|^fuel$", re.IGNORECASE
+)
 
 Row = dict[str, str | None]
 
@@ -31,6 +34,10 @@ class Products:
     margins: Mapping[str, float] = field(default_factory=dict)
     level_of: Mapping[str, str] | None = None
     known: frozenset[str] = frozenset()
+
+    def not_goods(self, labels: Sequence[str]) -> list[str]:
+        """Those that seem by name to be a charge, a bag or fuel: nothing to bundle or to replace."""
+        return [label for label in labels if _NOT_GOODS.search(self.names.get(label, label))]
 
     def called(self, word: str) -> list[str]:
         """The items of this name, in any letter case, with or without the code that `distinct_names` adds."""

@@ -11,14 +11,16 @@ from mba_spark import defaults, schemas
 from mba_spark.arguments import check_count
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
-from mba_spark.columns import as_lists, numbers
+from mba_spark.columns import as_lists, batched, numbers
 from mba_spark.errors import LimitExceeded
+from mba_spark.kernels.grouping import group_positions
 from mba_spark.measures import Table, formula
 from mba_spark.mining.distributed import mine
 from mba_spark.mining.thresholds import rising_counts
 from mba_spark.mining.worker import Search
 
 _BASKETS_FOR_EACH_COUNT = 50_000
+_PAIRS_IN_BATCH = 4_000_000
 
 
 def default_floor(n_baskets: int, min_count: int | None = None) -> int:
@@ -67,6 +69,27 @@ def pair_table(baskets: Baskets, pairs: Blocks[pa.Table]) -> DataFrame:
 
     counts = pairs.map(described).to_frame(schemas.of("item", "other", "freq", "item_freq", "other_freq"))
     return similarity(counts)
+
+
+def neighbours(baskets: Baskets, pairs: Blocks[pa.Table], top_k: int) -> DataFrame:
+    """The `similar_items` table. Spark sorts slowly, so it gets only the pairs that lead within their batch."""
+    item_freq = baskets.census.freq
+
+    def leading(table: pa.Table) -> pa.Table:
+        ends = [numbers(table[name], np.int32) for name in ("code", "other_code")]
+        # The Jaccard index rises with this share.
+        closeness = numbers(table["freq"], np.int64) / (item_freq[ends[0]] + item_freq[ends[1]])
+        offsets, places = group_positions(np.concatenate(ends), len(item_freq))
+        is_kept = np.zeros(len(table), np.bool_)
+        for code in np.flatnonzero(np.diff(offsets)):
+            own = places[offsets[code] : offsets[code + 1]] % len(table)
+            if len(own) > top_k:
+                own = own[closeness[own] >= np.partition(closeness[own], -top_k)[-top_k]]
+            is_kept[own] = True
+        return table.filter(pa.array(is_kept))
+
+    few = pairs.pipe(lambda tables: map(leading, batched(tables, _PAIRS_IN_BATCH)))
+    return top_neighbours(pair_table(baskets, few), top_k=top_k)
 
 
 def similarity(pairs: DataFrame) -> DataFrame:

@@ -266,3 +266,9 @@ def test_to_baskets_refuses_to_merge_receipts_of_two_stores(spark):
     with pytest.raises(InputError, match="more than one store"):
         eclat(to_baskets(lines, "receipt"), min_count=1)
     assert counts(eclat(to_baskets(lines, ["store", "receipt"]), min_count=1).df) == {("2.0",): 1, ("2",): 1}
+
+
+def test_closed_itemsets_are_found_without_a_broadcast(spark):
+    closed = eclat(frame(spark, [["a", "b"], ["a"]]), min_count=1).closed()
+    assert sorted(row["items"] for row in closed.collect()) == [["a"], ["a", "b"]]
+    assert "Broadcast" not in closed._jdf.queryExecution().sparkPlan().toString()

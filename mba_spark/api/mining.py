@@ -70,13 +70,12 @@ def similar_items(
     check_count("top_k", top_k)
     with pack_frame(baskets) as packed:
         floor = similarity.default_floor(packed.census.n_baskets) if min_count is None else min_count
-        pairs = similarity.pair_table(
-            packed,
-            similarity.count_pairs(
-                packed, min_count=floor, setting="min_count" if min_count else None
-            ).blocks,
+        pairs = similarity.count_pairs(
+            packed, min_count=floor, setting="min_count" if min_count else None
+        ).blocks
+        return computed(
+            similarity.neighbours(packed, pairs, top_k) if top_k else similarity.pair_table(packed, pairs)
         )
-        return computed(similarity.top_neighbours(pairs, top_k=top_k) if top_k else pairs)
 
 
 def adjust_lift(rules: DataFrame, baskets: DataFrame, *, strata: str | Sequence[str] = ()) -> DataFrame:

@@ -40,7 +40,11 @@ def segment_rules(
     with _segmented(baskets, listed(by)) as split:
         return computed(
             segments.segment_rules(
-                split, min_support=min_support, min_confidence=min_confidence, max_len=max_len
+                split,
+                min_support=min_support,
+                min_confidence=min_confidence,
+                max_len=max_len,
+                not_goods=products_of(None).not_goods(split.baskets.census.labels.to_pylist()),
             )
         )
 
@@ -60,7 +64,9 @@ def trade_hours(baskets: DataFrame) -> DataFrame:
 def bundles(baskets: DataFrame, findings: DataFrame, *, products: DataFrame | None = None) -> DataFrame:
     """What each of `find_associations(baskets)` is worth, cached. `products` may give margins."""
     with pack_frame(_having(baskets, "amounts"), use=("amounts", "discounted")) as packed:
-        return computed(bundling.bundles(packed, findings, margins=products_of(products).margins))
+        known = products_of(products)
+        not_goods = known.not_goods(packed.census.labels.to_pylist())
+        return computed(bundling.bundles(packed, findings, margins=known.margins, not_goods=not_goods))
 
 
 def substitutes(
@@ -73,11 +79,16 @@ def substitutes(
 ) -> DataFrame:
     """Pairs of the commonest items that avoid each other, cached."""
     check_count("commonest", commonest)
-    categories = products_of(products).categories
+    known = products_of(products)
     with pack_frame(baskets, use=STRATA_COLUMNS if strata else ()) as packed:
         return computed(
             substituting.substitutes(
-                packed, commonest=commonest, max_lift=max_lift, strata=listed(strata), categories=categories
+                packed,
+                commonest=commonest,
+                max_lift=max_lift,
+                strata=listed(strata),
+                categories=known.categories,
+                not_goods=known.not_goods(packed.census.labels.to_pylist()),
             )
         )
 

@@ -68,6 +68,10 @@ class Steps(ExitStack):
         )
 
     @cached_property
+    def not_goods(self) -> list[str]:
+        return self.products.not_goods(self.baskets.census.labels.to_pylist())
+
+    @cached_property
     def itemsets(self) -> Itemsets:
         mining, rules = self.settings.mining, self.settings.rules
         with self.stage("Mining itemsets"):

@@ -7,8 +7,6 @@ from datetime import timedelta
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from pyspark.sql import DataFrame
-
 from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
 from mba_spark.job.publishing import RunFolder
@@ -21,7 +19,7 @@ from mba_spark.questions.changes import Windows, changes
 from mba_spark.questions.clusters import clusters
 from mba_spark.questions.next_visit import next_visit
 from mba_spark.questions.substitutes import substitutes
-from mba_spark.similarity import pair_table, top_neighbours
+from mba_spark.similarity import neighbours, pair_table
 
 REPORT = "report"
 _MANY_ROWS = 3_000_000
@@ -43,8 +41,8 @@ def _itemsets(steps: Steps) -> Made:
     return {"itemsets": steps.itemsets.df if kind == "all" else getattr(steps.itemsets, kind)()}
 
 
-def _pairs(steps: Steps) -> DataFrame:
-    return pair_table(steps.baskets, steps.pairs.blocks)
+def _similar_items(steps: Steps) -> Made:
+    return {"similar_items": neighbours(steps.baskets, steps.pairs.blocks, steps.settings.similarity.top_k)}
 
 
 def _also_bought(steps: Steps) -> Made:
@@ -81,13 +79,18 @@ def _bundles(steps: Steps) -> Made:
             margins=steps.products.margins,
             cross_category_first=first,
             min_freq=steps.min_count,
+            not_goods=steps.not_goods,
         )
     }
 
 
 def _substitutes(steps: Steps) -> Made:
     options = {**asdict(steps.settings.substitutes), "strata": steps.settings.findings.strata}
-    return {"substitutes": substitutes(steps.baskets, **options, categories=steps.products.categories)}
+    return {
+        "substitutes": substitutes(
+            steps.baskets, **options, categories=steps.products.categories, not_goods=steps.not_goods
+        )
+    }
 
 
 def _next_visit(steps: Steps) -> Made:
@@ -115,6 +118,7 @@ def _segment_rules(steps: Steps) -> Made:
         max_len=settings.segments.max_len or settings.mining.max_len,
         min_customers=settings.findings.min_customers,
         limit=min(settings.limits.itemsets, settings.limits.rules),
+        not_goods=steps.not_goods,
     )
     return {"segment_rules": rules}
 
@@ -145,11 +149,8 @@ RESULTS = {
     "items": Result("Items", lambda steps: {"items": overview.items(steps.baskets, steps.products)}),
     "itemsets": Result("Itemsets", _itemsets),
     "rules": Result("Rules", lambda steps: {"rules": steps.rules_of(steps.itemsets)}),
-    "pairs": Result("Pairs", lambda steps: {"pairs": _pairs(steps)}),
-    "similar_items": Result(
-        "Similar items",
-        lambda steps: {"similar_items": top_neighbours(_pairs(steps), top_k=steps.settings.similarity.top_k)},
-    ),
+    "pairs": Result("Pairs", lambda steps: {"pairs": pair_table(steps.baskets, steps.pairs.blocks)}),
+    "similar_items": Result("Similar items", _similar_items),
     "findings": Result("Findings", lambda steps: {"findings": steps.findings}),
     "category_findings": Result(
         "Findings by category",

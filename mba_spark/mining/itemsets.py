@@ -98,7 +98,9 @@ class Itemsets:
         supersets = self.frame("codes", "freq").select("codes", "freq", F.explode("codes").alias("dropped"))
         subsets = supersets.select(F.expr("array_remove(codes, dropped)").alias("codes"), "freq").select(same)
         itemsets = self.frame("codes", "items", "freq").repartition(self.partitions, *same)
-        return self._table(itemsets.join(subsets.repartition(self.partitions, *same), same, "left_anti"))
+        # Spark judges the subsets by the small tree that they come from, and would broadcast them.
+        subsets = subsets.repartition(self.partitions, *same).hint("merge")
+        return self._table(itemsets.join(subsets, same, "left_anti"))
 
 
 def labelled(codes: Any, labels: Any) -> Any:

@@ -1,6 +1,6 @@
 """What a finding is worth: the revenue and margin of the baskets that it has beyond expectation."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from mba_spark.columns import as_lists, batched, numbers, whole, with_columns
 from mba_spark.kernels.rows import Array
 from mba_spark.kernels.tally import Tallies
 from mba_spark.mining.recount import Counter, rarest, recount
+from mba_spark.rules.induction import holds_any
 from mba_spark.significance import rank_by
 
 # A basket counts for no more than this quantile of the bundle's baskets, so no bulk order decides.
@@ -32,6 +33,7 @@ def bundles(
     margins: Mapping[str, float] | None = None,
     cross_category_first: bool = False,
     min_freq: int = 1,
+    not_goods: Sequence[str] = (),
 ) -> DataFrame:
     """Findings ranked by excess margin where margins are known, and else by excess revenue."""
     labels, freq = baskets.census.labels, baskets.census.freq
@@ -73,6 +75,8 @@ def bundles(
             promo_share=pa.array(promo, mask=np.isnan(promo)),
         )
 
+    if not_goods:
+        findings = findings.where(~holds_any("items", not_goods))
     candidates = Blocks.of(findings.select(*_FROM_FINDINGS)).pipe(routed)
     values = recount(baskets, candidates, valued, lists=lists, min_freq=min_freq).to_frame(
         schemas.of(*_FROM_FINDINGS, "driver", **_MEASURED)

@@ -5,7 +5,7 @@ walks all segments in one pass, and the rule join keeps them apart with no furth
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -16,6 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mba_spark import defaults, measures, schemas
@@ -45,7 +46,7 @@ from mba_spark.mining.thresholds import count_for
 from mba_spark.mining.worker import Search
 from mba_spark.questions.comparison import stronger_here
 from mba_spark.questions.segmenting import Segmenter, segment_labels
-from mba_spark.rules.induction import COUNTS, induce
+from mba_spark.rules.induction import COUNTS, holds_any, induce
 from mba_spark.significance import ALPHA
 
 LEAST_COUNT = 5
@@ -133,6 +134,7 @@ def segment_rules(
     max_len: int | None = None,
     min_customers: int = defaults.MIN_CUSTOMERS,
     limit: int = defaults.LIMIT,
+    not_goods: Sequence[str] = (),
 ) -> DataFrame:
     """Every segment's rules, with `is_particular` where a rule is stronger there than in the other baskets."""
     (rows, codes), census = segments.rows_and_codes, segments.baskets.census
@@ -157,7 +159,11 @@ def segment_rules(
     )
     names = ("segment_by", "segment", *COUNTS)
     schema = schemas.of(*names, "n_baskets", "p_value", "is_particular", confidence_elsewhere=T.DoubleType())
-    return tested.to_frame(schema).selectExpr(
+    frame = tested.to_frame(schema)
+    if not_goods:
+        has_charge = holds_any(F.concat("antecedent", "consequent"), not_goods)
+        frame = frame.withColumn("is_particular", F.col("is_particular") & ~has_charge)
+    return frame.selectExpr(
         *names,
         *map(measures.formula, measures.ALWAYS),
         "n_baskets",
