@@ -4,6 +4,7 @@ import json
 import shutil
 import statistics
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -46,18 +47,16 @@ def mllib(
     return seconds
 
 
-def mllib_at_its_best(work: Path, lines: Path, min_support: float) -> tuple[list[float], str]:
-    """A setting is abandoned once it has taken longer than the best so far."""
-    tried = {(2, False): mllib(work, lines, min_support, 2, False)}
-    tried[1, False] = mllib(work, lines, min_support, 1, False, timeout=tried[2, False])
-    if min(tried.values()) < _BRIEF_BELOW:
-        for partitions in (2, 1):
-            tried[partitions, True] = mllib(
-                work, lines, min_support, partitions, True, timeout=min(tried.values())
-            )
-    best = min(tried, key=tried.get)
-    again = [mllib(work, lines, min_support, *best) for _ in range(2 * (tried[best] < _REPEATED_BELOW))]
-    return [tried[best], *again], f"{best[0]}{', quick compiler' * best[1]}"
+def best_setting(work: Path, lines: Path, min_support: float) -> tuple[tuple[int, bool], float]:
+    """MLlib's best partitions and compiler. A setting is abandoned once it has taken longer than the best."""
+    tried: dict[tuple[int, bool], float] = {}
+    for setting in ((1, False), (2, False), (2, True), (1, True)):
+        best = min(tried.values(), default=1800)
+        if best < _BRIEF_BELOW or not setting[1]:
+            # MLlib's recursion can overflow the stack. That setting then loses.
+            with suppress(AssertionError):
+                tried[setting] = mllib(work, lines, min_support, *setting, timeout=best)
+    return min(tried.items(), key=lambda entry: entry[1])
 
 
 def fingerprint(sides: list[pa.ChunkedArray], *counts: np.ndarray) -> np.ndarray:
@@ -94,10 +93,15 @@ def assert_equal(work: Path) -> str:
 
 
 def race(work: Path, title: str, lines: Path, min_count: int) -> list[float]:
-    ours = [our_job(work, lines, *mining(min_count)).seconds for _ in range(3)]
-    theirs, setting = mllib_at_its_best(
-        work, lines, (min_count - 0.5) / load(work / "out").manifest["n_baskets"]
-    )
+    """The two sides take turns, since a machine's speed drifts."""
+    ours = [our_job(work, lines, *mining(min_count)).seconds]
+    min_support = (min_count - 0.5) / load(work / "out").manifest["n_baskets"]
+    best, seconds = best_setting(work, lines, min_support)
+    theirs, setting = [seconds], f"{best[0]}{', quick compiler' * best[1]}"
+    for _ in range(2):
+        ours.append(our_job(work, lines, *mining(min_count)).seconds)
+        if seconds < _REPEATED_BELOW:
+            theirs.append(mllib(work, lines, min_support, *best))
     ratio = statistics.median(theirs) / statistics.median(ours)
     row(title, min_count, assert_equal(work), spread(ours), spread(theirs), setting, f"{ratio:.2f}")
     return theirs

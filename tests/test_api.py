@@ -245,6 +245,19 @@ def test_similarity_stages(spark):
     )
 
 
+def test_neighbours_are_each_items_best_pairs(spark):
+    baskets = random_baskets(7)
+    counts = oracle.itemsets(baskets, 1, 2)
+    expected = []
+    for item in {item for basket in baskets for item in basket}:
+        shared = {other: n for pair, n in counts.items() if item in pair for other in set(pair) - {item}}
+        ranked = sorted((-n / (counts[item,] + counts[other,] - n), other) for other, n in shared.items())
+        expected += [(item, other, rank) for rank, (_, other) in enumerate(ranked[:2], 1)]
+    found = similar_items(frame(spark, baskets), top_k=2, min_count=1)
+    assert sorted(tuple(row[:3]) for row in found.collect()) == sorted(expected)
+    found.unpersist()
+
+
 def test_functions_leave_the_session_as_they_found_it(spark):
     def state():
         return sorted(spark.sql("set").collect()), spark._jsparkSession.sharedState().cacheManager().isEmpty()

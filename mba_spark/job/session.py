@@ -69,7 +69,7 @@ def size_shuffles(spark: SparkSession, partitions: int) -> None:
 def _warm_up(spark: SparkSession) -> None:
     """Start the Python workers and Spark's code generator while the input is being opened."""
     with suppress(Exception):
-        spark.range(1, numPartitions=1).mapInArrow(iter, "id long").collect()
+        spark.range(1, numPartitions=1).mapInArrow(lambda batches: batches, "id long").collect()
 
 
 def _launch_conf(settings: Settings) -> dict[str, str]:
