@@ -21,6 +21,8 @@ def main(
     conf["spark.serializer"] = "org.apache.spark.serializer.KryoSerializer"
     # An archive of its own, so that the classes which MLlib loads are in it.
     os.environ["XDG_CACHE_HOME"] = str(Path(output).parent / "mllib-cache")
+    # On long baskets its recursion needs more than the default stack.
+    os.environ["JDK_JAVA_OPTIONS"] = "-Xss64m"
     with own_jvm(conf, brief=conf.pop("brief", False)):
         spark = SparkSession.builder.getOrCreate()
         baskets = spark.read.parquet(lines).groupBy("basket_id").agg(F.collect_set("item").alias("items"))

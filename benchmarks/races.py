@@ -53,7 +53,7 @@ def best_setting(work: Path, lines: Path, min_support: float) -> tuple[tuple[int
     for setting in ((1, False), (2, False), (2, True), (1, True)):
         best = min(tried.values(), default=1800)
         if best < _BRIEF_BELOW or not setting[1]:
-            # MLlib's recursion can overflow the stack. That setting then loses.
+            # A setting with which MLlib fails, as for lack of memory, loses.
             with suppress(AssertionError):
                 tried[setting] = mllib(work, lines, min_support, *setting, timeout=best)
     return min(tried.items(), key=lambda entry: entry[1])
