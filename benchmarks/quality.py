@@ -17,7 +17,7 @@ from mba_spark.demo.shop import Shop
 def _swap(basket, item, n_items, n_swaps, seed):
     """Trade items between random lines, unless a basket would get an item twice."""
     np.random.seed(seed)
-    held = {basket[at] * n_items + item[at] for at in range(len(item))}
+    held = set(basket * n_items + item)
     for _ in range(n_swaps):
         a, b = np.random.randint(len(item)), np.random.randint(len(item))
         gained = basket[a] * n_items + item[b], basket[b] * n_items + item[a]
