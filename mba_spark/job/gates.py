@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from typing import Any
 
+from mba_spark.baskets.ledger import EXCLUDED
 from mba_spark.config.model import Gates
 from mba_spark.errors import GateFailed
 from mba_spark.questions.segmenting import WEEKDAYS
 from mba_spark.reading.columns import listed
 
 # The settings asked for these, so they are no sign of a bad export.
-_DELIBERATE = ("outside the window", "excluded item", "excluded by condition")
+_DELIBERATE = ("outside the window", EXCLUDED, "excluded by condition")
 _LONGEST_CLOSURE = 366
 
 _CURE = "Nothing was published. Fix the input or, if the change is real, loosen that gate for this run with --set."

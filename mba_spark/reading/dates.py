@@ -73,7 +73,7 @@ def parse_clock(text: str) -> int:
 def order_evidence(texts: Iterable[str | None]) -> set[str]:
     """The orders that these dates prove, and AMBIGUOUS if one of them depends on the order."""
     evidence: set[str] = set()
-    for day_text in {_CLOCK.sub("", _plain(text)) for text in set(texts) if text}:
+    for day_text in _distinct_days(texts):
         found = _date_readings(day_text)
         midnights = {order: found[order] for order in ("day-first", "month-first") if order in found}
         if len(midnights) == 1:
@@ -94,7 +94,7 @@ def moments_of(text: str) -> list[int]:
 
 def short_dates(texts: Iterable[str | None]) -> set[str]:
     """The dates, such as 16-10-30, that have no four-digit year."""
-    days = {_CLOCK.sub("", _plain(text)) for text in set(texts) if text}
+    days = _distinct_days(texts)
     return {day for day in days if re.fullmatch(r"\d\d?[-/.]\d\d?[-/.]\d\d", day) and _date_readings(day)}
 
 
@@ -109,6 +109,10 @@ def year_place(dates: set[str]) -> Literal["first", "last"] | None:
     if any("year-first" not in own for own in orders) or n_first > max(n_last, least):
         return "last"
     return "first" if {"year-first"} in orders else None
+
+
+def _distinct_days(texts: Iterable[str | None]) -> set[str]:
+    return {_CLOCK.sub("", _plain(text)) for text in set(texts) if text}
 
 
 def _plain(text: str) -> str:

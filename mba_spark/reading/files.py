@@ -54,7 +54,8 @@ class Files:
 
 
 def locate(storage: Storage, location: str) -> Files:
-    pattern = re.sub(r"([*?\[\]{}\\])", r"\\\1", location) if storage.exists(location) else location
+    is_literal = storage.exists(location)
+    pattern = re.sub(r"([*?\[\]{}\\])", r"\\\1", location) if is_literal else location
     roots = list(storage.glob(pattern))
     if not roots:
         raise InputError(f"There is no file or folder at {location}. For a catalog table, write table:NAME.")
@@ -79,7 +80,7 @@ def locate(storage: Storage, location: str) -> Files:
     root = next(root for root in roots if first.uri.startswith(root.uri))
     place = first.name if len(roots) == 1 and not root.is_folder else without_password(location)
     format = _FORMATS.get(_extension(first.name)) or _format_by_content(storage, first)
-    base = None if storage.exists(location) else _above_matched_partitions(location, root)
+    base = None if is_literal else _above_matched_partitions(location, root)
     folders = folder_values(first.uri.removeprefix(base or root.uri))
     return Files(storage, place, pattern, format, first, folders, base)
 
