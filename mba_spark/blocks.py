@@ -8,6 +8,7 @@ import pickle
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, reduce
+from inspect import signature
 from itertools import count
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -41,9 +42,16 @@ class Blocks(Generic[T]):
         return Blocks(frame, iter)
 
     @staticmethod
+    def tasks(spark: SparkSession, n_tasks: int) -> "Blocks[int]":
+        """The numbers from 0, each in a partition of its own."""
+        return Blocks.of(spark.range(n_tasks, numPartitions=n_tasks)).map(
+            lambda batch: batch["id"][0].as_py()
+        )
+
+    @staticmethod
     def made_by(spark: SparkSession, make: Callable[[], Iterable[U]]) -> "Blocks[U]":
         """One partition of values, made on an executor."""
-        return Blocks(spark.range(1, numPartitions=1), lambda batches: (v for _ in batches for v in make()))
+        return Blocks.tasks(spark, 1).flat_map(lambda _: make())
 
     @property
     def spark(self) -> SparkSession:
@@ -61,14 +69,13 @@ class Blocks(Generic[T]):
         return self.pipe(lambda values: (result for value in values for result in step(value)))
 
     def to_frame(self: "Blocks[Any]", schema: StructType) -> DataFrame:
-        """Values that are Arrow tables or batches, as rows. Columns are taken by name and cast."""
-        read, target = self.read, to_arrow_schema(schema)
+        """Values that are Arrow tables or batches, as rows."""
+        read, target = self.read, arrow_schema(schema)
 
         def batches_out(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             with sent_to_driver():
                 for value in read(batches):
-                    table = pa.table([value[name] for name in target.names], target.names)
-                    yield from table.cast(target).to_batches()
+                    yield from conformed(value, target).to_batches()
 
         return self.frame.mapInArrow(batches_out, schema)
 
@@ -99,6 +106,28 @@ class Blocks(Generic[T]):
 
     def _rows(self) -> DataFrame:
         return self.frame if self.read is _unpickled else self.map(_stored_row).to_frame(_BLOCK_ROW)
+
+
+class Rows(NamedTuple):
+    """A finished table that is still in blocks, so it can be written without passing through Spark's rows."""
+
+    blocks: Blocks[pa.Table]
+    schema: StructType
+
+
+def as_frame(table: Rows | DataFrame) -> DataFrame:
+    return table.blocks.to_frame(table.schema) if isinstance(table, Rows) else table
+
+
+def arrow_schema(schema: StructType) -> pa.Schema:
+    """Instants are in UTC. Only newer versions of Spark ask."""
+    zone: dict[str, Any] = {"timezone": "UTC"} if "timezone" in signature(to_arrow_schema).parameters else {}
+    return to_arrow_schema(schema, **zone)
+
+
+def conformed(table: Any, schema: pa.Schema) -> pa.Table:
+    """Columns are taken by name, and cast."""
+    return pa.table([table[name] for name in schema.names], schema.names).cast(schema)
 
 
 class Note(NamedTuple):
@@ -144,9 +173,9 @@ def frame_of(spark: SparkSession, table: pa.Table) -> DataFrame:
     return Blocks.made_by(spark, lambda: [table]).to_frame(from_arrow_schema(table.schema))
 
 
-def computed(result: DataFrame) -> DataFrame:
+def computed(table: Rows | DataFrame) -> DataFrame:
     """Cache a result while the steps behind it are still cached, so that those can be released."""
-    result = in_few_partitions(result).persist()
+    result = in_few_partitions(as_frame(table)).persist()
     try:
         with received_from_executors():
             result.count()

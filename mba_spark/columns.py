@@ -95,6 +95,19 @@ def list_column(offsets: Array, values: Any) -> Any:
     return pa.ListArray.from_arrays(pa.array(offsets.astype(np.int32, copy=False)), values)
 
 
+def places_of(lists: Any, among: Any) -> Any:
+    """Where each list of codes is among others, or null. Arrow does not hash lists, so they go as bytes."""
+
+    def as_bytes(column: Any) -> Any:
+        keys = []
+        for own in map(as_lists, column.chunks):
+            buffers = [None, pa.py_buffer(own.offsets * own.values.itemsize), pa.py_buffer(own.values)]
+            keys.append(pa.Array.from_buffers(pa.large_binary(), len(own.offsets) - 1, buffers))
+        return pa.chunked_array(keys)
+
+    return pc.index_in(as_bytes(lists), as_bytes(among))
+
+
 def singletons(values: Array) -> Lists:
     return Lists(np.arange(len(values) + 1), values)
 

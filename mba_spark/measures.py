@@ -1,60 +1,51 @@
 """Measures of a rule, each derived once from its contingency table."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from difflib import get_close_matches
+from typing import Any, NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from mba_spark.columns import numbers, with_columns
 from mba_spark.errors import ConfigError
+from mba_spark.kernels.rows import Array
 
 
-@dataclass(frozen=True)
-class Table:
-    """Of `n` baskets, `x` hold the antecedent, `y` the consequent and `xy` both. All are SQL doubles."""
+class Table(NamedTuple):
+    """Of `n` baskets, `x` hold the antecedent, `y` the consequent and `xy` both. All are doubles."""
 
-    xy: str = "double(freq)"
-    x: str = "double(antecedent_freq)"
-    y: str = "double(consequent_freq)"
-    n: str = "double(n_baskets)"
+    xy: Array
+    x: Array
+    y: Array
+    n: Array
 
     @property
-    def excess(self) -> str:
+    def excess(self) -> Array:
         """n times the baskets above independence. It is also the table's determinant."""
-        return f"({self.n} * {self.xy} - {self.x} * {self.y})"
+        return self.n * self.xy - self.x * self.y
 
     @property
-    def margins(self) -> str:
-        return f"({self.x} * {self.y} * ({self.n} - {self.x}) * ({self.n} - {self.y}))"
+    def margins(self) -> Array:
+        return self.x * self.y * (self.n - self.x) * (self.n - self.y)
 
 
-def _or_infinite(above: str, below: str) -> str:
-    return f"if({below} = 0, if({above} = 0, null, double('inf')), {above} / {below})"
-
-
-def _or_null(above: str, below: str) -> str:
-    return f"try_divide({above}, {below})"
-
-
-# Formulas are SQL text because Spark parses that in one call, where Column operators make one call each.
-_FORMULAS: dict[str, Callable[[Table], str]] = {
-    "support": lambda t: f"{t.xy} / {t.n}",
-    "confidence": lambda t: f"{t.xy} / {t.x}",
-    "lift": lambda t: f"{t.xy} * {t.n} / ({t.x} * {t.y})",
-    "leverage": lambda t: f"{t.excess} / ({t.n} * {t.n})",
-    "conviction": lambda t: (
-        f"if({t.x} = {t.xy}, double('inf'), {t.x} * ({t.n} - {t.y}) / ({t.n} * ({t.x} - {t.xy})))"
-    ),
-    "coverage": lambda t: f"{t.x} / {t.n}",
-    "cosine": lambda t: f"{t.xy} / sqrt({t.x} * {t.y})",
-    "jaccard": lambda t: f"{t.xy} / ({t.x} + {t.y} - {t.xy})",
-    "kulczynski": lambda t: f"({t.xy} / {t.x} + {t.xy} / {t.y}) / 2",
-    "imbalance": lambda t: f"abs({t.x} - {t.y}) / ({t.x} + {t.y} - {t.xy})",
-    "odds_ratio": lambda t: _or_infinite(
-        f"{t.xy} * ({t.n} - {t.x} - {t.y} + {t.xy})", f"(({t.x} - {t.xy}) * ({t.y} - {t.xy}))"
-    ),
-    "phi": lambda t: _or_null(t.excess, f"sqrt{t.margins}"),
-    "certainty": lambda t: _or_null(t.excess, f"{t.x} * ({t.n} - {t.y})"),
-    "chi_squared": lambda t: _or_null(f"{t.n} * {t.excess} * {t.excess}", t.margins),
-    "zhang": lambda t: _or_null(t.excess, f"greatest({t.xy} * ({t.n} - {t.x}), {t.x} * ({t.y} - {t.xy}))"),
+_FORMULAS: dict[str, Callable[[Table], Array]] = {
+    "support": lambda t: t.xy / t.n,
+    "confidence": lambda t: t.xy / t.x,
+    "lift": lambda t: t.xy * t.n / (t.x * t.y),
+    "leverage": lambda t: t.excess / (t.n * t.n),
+    "conviction": lambda t: np.where(t.x == t.xy, np.inf, t.x * (t.n - t.y) / (t.n * (t.x - t.xy))),
+    "coverage": lambda t: t.x / t.n,
+    "cosine": lambda t: t.xy / np.sqrt(t.x * t.y),
+    "jaccard": lambda t: t.xy / (t.x + t.y - t.xy),
+    "kulczynski": lambda t: (t.xy / t.x + t.xy / t.y) / 2,
+    "imbalance": lambda t: abs(t.x - t.y) / (t.x + t.y - t.xy),
+    "odds_ratio": lambda t: t.xy * (t.n - t.x - t.y + t.xy) / ((t.x - t.xy) * (t.y - t.xy)),
+    "phi": lambda t: t.excess / np.sqrt(t.margins),
+    "certainty": lambda t: t.excess / (t.x * (t.n - t.y)),
+    "chi_squared": lambda t: t.n * t.excess * t.excess / t.margins,
+    "zhang": lambda t: t.excess / np.maximum(t.xy * (t.n - t.x), t.x * (t.y - t.xy)),
 }
 ALWAYS = ("support", "confidence", "lift", "leverage", "conviction")
 FROM_TABLE = tuple(_FORMULAS)
@@ -63,9 +54,13 @@ FROM_SUB_RULES = ("improvement", "is_redundant")
 ALL = (*FROM_TABLE, *FISHER, *FROM_SUB_RULES)
 
 
-def formula(name: str, table: Table | None = None, *, alias: str | None = None) -> str:
-    """A measure, for `selectExpr`."""
-    return f"{_FORMULAS[name](table or Table())} as {alias or name}"
+def with_measures(rules: pa.Table, names: Iterable[str], n_baskets: Any) -> pa.Table:
+    """Measures of `freq, antecedent_freq, consequent_freq`. One that is 0/0 is null."""
+    counts = (numbers(rules[name], np.float64) for name in ("freq", "antecedent_freq", "consequent_freq"))
+    table = Table._make([*counts, np.asarray(n_baskets, np.float64)])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        values = {name: _FORMULAS[name](table) for name in names}
+    return with_columns(rules, **{name: pa.array(own, mask=np.isnan(own)) for name, own in values.items()})
 
 
 def chosen_measures(names: Iterable[str]) -> list[str]:

@@ -22,14 +22,10 @@ class Outcome(NamedTuple):
     is_latest: bool
 
 
-def run(
-    spark: SparkSession, settings: Settings, progress: Progress, *, only_if_small: bool = False
-) -> Outcome | None:
+def run(spark: SparkSession, settings: Settings, progress: Progress) -> Outcome:
     output = Output(spark, settings.output.path)
     with received_from_executors(), Steps(spark, settings, progress.stage) as steps:
         manifest, names = _checked_input(steps, output)
-        if only_if_small and tables.are_large(steps, names):
-            return None
         with output.new_run(steps.run_date) as folder:
             for name in names:
                 with progress.stage(tables.RESULTS[name].title):

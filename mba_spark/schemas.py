@@ -18,7 +18,8 @@ _NAMES_BY_TYPE: dict[DataType, str] = {
     ArrayType(IntegerType()): "codes antecedent_codes consequent_codes",
     IntegerType(): "code other_code consequent_code rank size",
     LongType(): "freq item_freq other_freq antecedent_freq consequent_freq customers n_baskets reverse_freq",
-    DoubleType(): "support expected_freq adjusted_lift p_value q_value score",
+    DoubleType(): "support confidence lift leverage conviction jaccard affinity "
+    "expected_freq adjusted_lift p_value q_value score confidence_elsewhere",
     BooleanType(): "is_particular",
 }
 _TYPES = {name: kind for kind, names in _NAMES_BY_TYPE.items() for name in names.split()}

@@ -4,9 +4,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
-from pyspark.sql.types import DoubleType, StructField, StructType
 
-from mba_spark.blocks import Blocks
 from mba_spark.columns import numbers, with_columns
 from mba_spark.kernels.tails import fisher_tails
 
@@ -20,21 +18,10 @@ def rank_by(*order: str, within: str = ALL_ROWS) -> str:
     return f"row_number() over (partition by {within} order by {', '.join(order)}) as rank"
 
 
-def with_fisher(rules: DataFrame) -> DataFrame:
+def with_fisher(rules: pa.Table, n_baskets: int) -> pa.Table:
     """Add `fisher_p`: the chance of so many baskets with both sides, were the sides independent."""
-
-    def tested(batch: pa.RecordBatch) -> pa.Table:
-        counts = (
-            numbers(batch[name], np.int64)
-            for name in ("freq", "antecedent_freq", "consequent_freq", "n_baskets")
-        )
-        return with_columns(pa.table(batch), fisher_p=fisher_tails(*counts))
-
-    return (
-        Blocks.of(rules)
-        .map(tested)
-        .to_frame(StructType([*rules.schema, StructField("fisher_p", DoubleType())]))
-    )
+    both, x, y = (numbers(rules[name], np.int64) for name in ("freq", "antecedent_freq", "consequent_freq"))
+    return with_columns(rules, fisher_p=fisher_tails(both, x, y, np.full(len(rules), n_baskets, np.int64)))
 
 
 def with_benjamini_hochberg(

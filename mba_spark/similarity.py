@@ -10,11 +10,11 @@ from pyspark.sql import functions as F
 from mba_spark import defaults, schemas
 from mba_spark.arguments import check_count
 from mba_spark.baskets.packed import Baskets
-from mba_spark.blocks import Blocks
-from mba_spark.columns import as_lists, batched, numbers
+from mba_spark.blocks import Blocks, Rows, as_frame
+from mba_spark.columns import as_lists, batched, numbers, with_columns
 from mba_spark.errors import LimitExceeded
 from mba_spark.kernels.grouping import group_positions
-from mba_spark.measures import Table, formula
+from mba_spark.measures import with_measures
 from mba_spark.mining.distributed import mine
 from mba_spark.mining.thresholds import rising_counts
 from mba_spark.mining.worker import Search
@@ -58,17 +58,20 @@ def only_pairs(itemsets: pa.Table) -> pa.Table:
     return pa.table({"code": lists.values[first], "other_code": lists.values[first + 1], "freq": freq})
 
 
-def pair_table(baskets: Baskets, pairs: Blocks[pa.Table]) -> DataFrame:
+def pair_table(baskets: Baskets, pairs: Blocks[pa.Table]) -> Rows:
     """Each pair once, with the labels in order."""
-    labels, freq = baskets.census.labels, baskets.census.freq
+    census = baskets.census
+    labels, freq, n_baskets = census.labels, census.freq, census.n_baskets
 
     def described(table: pa.Table) -> pa.Table:
         item, other = numbers(table["code"], np.int32), numbers(table["other_code"], np.int32)
-        columns = [labels.take(item), labels.take(other), table["freq"], freq[item], freq[other]]
-        return pa.table(columns, ["item", "other", "freq", "item_freq", "other_freq"])
+        counts = with_columns(table, antecedent_freq=freq[item], consequent_freq=freq[other])
+        measured = with_measures(counts, ("jaccard", "cosine"), n_baskets)
+        return with_columns(
+            measured, item=labels.take(item), other=labels.take(other), affinity=measured["cosine"]
+        )
 
-    counts = pairs.map(described).to_frame(schemas.of("item", "other", "freq", "item_freq", "other_freq"))
-    return similarity(counts)
+    return Rows(pairs.map(described), schemas.of("item", "other", "freq", "jaccard", "affinity"))
 
 
 def neighbours(baskets: Baskets, pairs: Blocks[pa.Table], top_k: int) -> DataFrame:
@@ -89,14 +92,7 @@ def neighbours(baskets: Baskets, pairs: Blocks[pa.Table], top_k: int) -> DataFra
         return table.filter(pa.array(is_kept))
 
     few = pairs.pipe(lambda tables: map(leading, batched(tables, _PAIRS_IN_BATCH)))
-    return top_neighbours(pair_table(baskets, few), top_k=top_k)
-
-
-def similarity(pairs: DataFrame) -> DataFrame:
-    table = Table(x="double(item_freq)", y="double(other_freq)")
-    return pairs.selectExpr(
-        "item", "other", "freq", formula("jaccard", table), formula("cosine", table, alias="affinity")
-    )
+    return top_neighbours(as_frame(pair_table(baskets, few)), top_k=top_k)
 
 
 def top_neighbours(pairs: DataFrame, *, top_k: int) -> DataFrame:

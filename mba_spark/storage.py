@@ -1,8 +1,10 @@
 """Small files on any file system that Spark reaches, through Hadoop's API in the driver's JVM."""
 
+import re
 import secrets
 from collections.abc import Iterator
 from contextlib import closing
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from pyspark.sql import SparkSession
@@ -78,6 +80,11 @@ class Storage:
         system, path = self._locate(uri)
         system.delete(path, True)
 
+    def mounted(self, uri: str) -> Path | None:
+        """The place as Python would open it, where it can."""
+        system, path = self._locate(uri)
+        return Path(mounted_path(system.makeQualified(path).toString())) if _is_local(system) else None
+
     def _locate(self, uri: str) -> tuple[Any, Any]:
         path = self._hadoop.fs.Path(uri)
         system = path.getFileSystem(self._conf)
@@ -85,6 +92,11 @@ class Storage:
         if _is_local(system):
             system = system.getRawFileSystem()
         return system, path
+
+
+def mounted_path(uri: str) -> str:
+    """Of a `file:` URI as Hadoop writes it, which is with no escapes."""
+    return re.sub(r"^file:(//[^/]*)?", "", uri)
 
 
 def _is_local(system: Any) -> bool:

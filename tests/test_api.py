@@ -18,7 +18,7 @@ from mba_spark import (
     top_rules,
 )
 from mba_spark.blocks import Blocks, exchange
-from mba_spark.similarity import similarity, top_neighbours
+from mba_spark.similarity import top_neighbours
 from tests import oracle
 from tests.samples import T, by_rule, counts, frame, random_baskets, rule_counts
 
@@ -229,14 +229,10 @@ def test_top_k_needs_no_threshold(spark):
 
 
 def test_similarity_stages(spark):
-    counted = [("a", "b", 2, 4, 4), ("a", "c", 1, 4, 1), ("a", "d", 2, 4, 4)]
-    pairs = similarity(
-        spark.createDataFrame(
-            counted, "item string, other string, freq long, item_freq long, other_freq long"
-        )
-    )
+    baskets = frame(spark, ["abc", "abd", "ad", "a", "b", "b", "d", "d"])
     measures = "freq long, jaccard double, affinity double"
     rows = [("a", "b", 2, 1 / 3, 0.5), ("a", "c", 1, 0.25, 0.5), ("a", "d", 2, 1 / 3, 0.5)]
+    pairs = similar_items(baskets, None, min_count=1).where("item = 'a'")
     same(pairs, spark.createDataFrame(rows, f"item string, other string, {measures}"))
     best = [("a", "b", 1, *rows[0][2:])] + [(other, "a", 1, *rest) for _, other, *rest in rows]
     same(

@@ -1,3 +1,4 @@
+import random
 from math import comb
 
 import pytest
@@ -30,11 +31,17 @@ def expected_findings(baskets, min_count):
             oracle.p_value(rules[left, right][0], oracle.strata(among, left, right[0])) <= 0.05 / n_items**2
         )
 
+    def holds_up(left, right):
+        if len(left) == 1:
+            is_add_on = sum(set(basket) == set(left) for basket in baskets) < 0.01 * rules[left, right][1]
+            return not is_add_on or oracle.p_value(rules[left, right][0], strata[right, left]) <= 0.01
+        return all(adds_to(given, left, right) for given in left)
+
     best = {}
     for left, right in sorted(rules, key=lambda rule: (rules[rule][1], rule)):
         expected = oracle.expected(strata[left, right])
         significant = q[left, right] <= 0.05 and rules[left, right][0] > expected
-        if significant and (len(left) == 1 or all(adds_to(given, left, right) for given in left)):
+        if significant and holds_up(left, right):
             best.setdefault(frozenset(left + right), (left, right, expected, q[left, right]))
     return {(left, right): (expected, q) for left, right, expected, q in best.values()}
 
@@ -60,7 +67,7 @@ def test_findings_agree_with_the_oracle(spark, seed):
 def test_adjust_lift_agrees_with_the_oracle_and_keeps_every_row(spark):
     baskets = random_baskets(3, 150, planted=["ab"])
     rules = association_rules(eclat(frame(spark, baskets), min_count=4), 0.3, max_consequent=2)
-    adjusted = by_rule(adjust_lift(rules, frame(spark, baskets)))
+    adjusted = by_rule(adjust_lift(rules.selectExpr("*", "now() as made"), frame(spark, baskets)))
     assert adjusted.keys() == oracle.rules(baskets, 4, 0.3, max_consequent=2).keys()
     for (left, right), row in adjusted.items():
         if len(right) > 1:
@@ -94,6 +101,16 @@ def test_selling_in_the_same_shop_or_week_is_no_finding(spark, stratum):
         "".join(row["items"]) for row in find_associations(baskets, min_count=10).collect()
     }
     assert find_associations(baskets, min_count=10, strata=stratum).count() == 0
+
+
+def test_an_add_on_that_is_never_sold_alone_is_no_finding(spark):
+    rng = random.Random(1)
+    goods = [
+        set(rng.choices("abcdef", [9, 5, 3, 2, 1, 1], k=rng.choice([1, 1, 1, 2, 3]))) for _ in range(4000)
+    ]
+    baskets = [basket | {"z"} if rng.random() < 0.3 else basket for basket in goods]
+    assert oracle.p_value(oracle.count(baskets, {"a", "z"}), oracle.strata(baskets, {"z"}, "a")) < 1e-9
+    assert find_associations(frame(spark, baskets), min_count=10).where("size(items) = 2").count() == 0
 
 
 def test_strata_need_their_column(spark):

@@ -137,6 +137,11 @@ def test_groceries(groceries, data):
     assert_pairs(run, reference(data, "groceries_pairs"))
 
 
+def test_groceries_has_107_pairs_among_its_findings(groceries):
+    found = groceries("findings", mining__min_count=10).table("findings")
+    assert (found["items"].map(len) == 2).sum() == 107
+
+
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_groceries_condensed(groceries, data, kind):
     run = groceries("itemsets", mining__min_support=0.001, mining__itemsets=kind)

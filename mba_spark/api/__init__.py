@@ -4,7 +4,14 @@ Where a result is cached, `unpersist()` on it releases everything that the call 
 """
 
 from mba_spark.api.baskets import to_baskets
-from mba_spark.api.mining import adjust_lift, eclat, find_associations, similar_items, top_rules
+from mba_spark.api.mining import (
+    adjust_lift,
+    association_rules,
+    eclat,
+    find_associations,
+    similar_items,
+    top_rules,
+)
 from mba_spark.api.questions import (
     bundles,
     changes,
@@ -16,7 +23,6 @@ from mba_spark.api.questions import (
     trade_hours,
 )
 from mba_spark.recommendations.batch import recommend_carts
-from mba_spark.rules.table import association_rules
 
 __all__ = [
     "adjust_lift",

@@ -9,11 +9,11 @@ from mba_spark import defaults, similarity
 from mba_spark.api.baskets import products_of
 from mba_spark.arguments import check_confidence, check_count, check_threshold, listed
 from mba_spark.baskets.frames import pack_frame
-from mba_spark.blocks import computed
+from mba_spark.blocks import as_frame, computed
 from mba_spark.findings import adjusted, shortlist
 from mba_spark.mining.eclat import Scope, deep_enough, frequent_itemsets, top_itemsets
 from mba_spark.mining.itemsets import Itemsets
-from mba_spark.rules.table import association_rules
+from mba_spark.rules.table import rule_table
 
 STRATA_COLUMNS = ("store", "time", "day")
 
@@ -40,6 +40,38 @@ def eclat(
         if top_k:
             return top_itemsets(packed, scope, top_k)
         return frequent_itemsets(packed, scope, min_support=min_support, min_count=min_count)
+
+
+def association_rules(
+    itemsets: Itemsets,
+    min_confidence: float = defaults.MIN_CONFIDENCE,
+    *,
+    max_consequent: int = 1,
+    antecedent: str | Sequence[str] = (),
+    consequent: str | Sequence[str] = (),
+    measures: str | Sequence[str] = (),
+    where: str | None = None,
+    top_k: int | None = None,
+    limit: int = defaults.LIMIT,
+) -> DataFrame:
+    """The rules of some itemsets that reach `min_confidence`.
+
+    The antecedent must hold one of `antecedent`, and the consequent only items of `consequent`.
+    `measures` names columns to add, `where` is a Spark SQL condition on any measure, and `top_k` keeps
+    the most frequent rules.
+    """
+    rules = rule_table(
+        itemsets,
+        min_confidence,
+        max_consequent=max_consequent,
+        antecedent=antecedent,
+        consequent=consequent,
+        measures=measures,
+        where=where,
+        top_k=top_k,
+        limit=limit,
+    )
+    return as_frame(rules)
 
 
 def top_rules(
@@ -73,9 +105,8 @@ def similar_items(
         pairs = similarity.count_pairs(
             packed, min_count=floor, setting="min_count" if min_count else None
         ).blocks
-        return computed(
-            similarity.neighbours(packed, pairs, top_k) if top_k else similarity.pair_table(packed, pairs)
-        )
+        table = similarity.neighbours(packed, pairs, top_k) if top_k else similarity.pair_table(packed, pairs)
+        return computed(table)
 
 
 def adjust_lift(rules: DataFrame, baskets: DataFrame, *, strata: str | Sequence[str] = ()) -> DataFrame:

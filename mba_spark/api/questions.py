@@ -38,15 +38,14 @@ def segment_rules(
     check_confidence(min_confidence)
     check_count("max_len", max_len)
     with _segmented(baskets, listed(by)) as split:
-        return computed(
-            segments.segment_rules(
-                split,
-                min_support=min_support,
-                min_confidence=min_confidence,
-                max_len=max_len,
-                not_goods=products_of(None).not_goods(split.baskets.census.labels.to_pylist()),
-            )
+        rules = segments.segment_rules(
+            split,
+            min_support=min_support,
+            min_confidence=min_confidence,
+            max_len=max_len,
+            not_goods=products_of(None).not_goods(split.baskets.census.labels.to_pylist()),
         )
+        return computed(rules)
 
 
 def segment_items(baskets: DataFrame, by: str | Sequence[str], top_k: int = 20) -> DataFrame:

@@ -14,7 +14,7 @@ from mba_spark.config.model import Settings
 from mba_spark.errors import ConfigError
 from mba_spark.job.failures import told
 from mba_spark.job.progress import Progress
-from mba_spark.job.session import may_be_brief, open_session
+from mba_spark.job.session import open_session
 
 
 def run(arguments: Namespace) -> None:
@@ -23,7 +23,7 @@ def run(arguments: Namespace) -> None:
 
 def check(arguments: Namespace) -> None:
     settings = _settings(arguments)
-    with _started(settings, verbose=arguments.verbose, brief=may_be_brief(settings)) as (spark, progress):
+    with _started(settings, verbose=arguments.verbose) as (spark, progress):
         from mba_spark import pipeline
         from mba_spark.cli import summary
 
@@ -59,21 +59,15 @@ def _settings(arguments: Namespace) -> Settings:
 
 
 def _run(settings: Settings, *, verbose: bool) -> None:
-    """A small input starts without Java's optimising compiler. That saves a third, unless its results are large."""
-    for brief in [True, False] if may_be_brief(settings) else [False]:
-        with _started(settings, verbose=verbose, brief=brief) as (spark, progress):
-            from mba_spark import pipeline
-            from mba_spark.cli import summary
+    with _started(settings, verbose=verbose) as (spark, progress):
+        from mba_spark import pipeline
+        from mba_spark.cli import summary
 
-            if outcome := pipeline.run(spark, settings, progress, only_if_small=brief):
-                return summary.print_outcome(console(), outcome)
-        console(stderr=True).print(
-            "The results are large, so Spark starts again, tuned for a long job.", style="dim"
-        )
+        summary.print_outcome(console(), pipeline.run(spark, settings, progress))
 
 
 @contextmanager
-def _started(settings: Settings, *, verbose: bool, brief: bool) -> Iterator[tuple[SparkSession, Progress]]:
+def _started(settings: Settings, *, verbose: bool) -> Iterator[tuple[SparkSession, Progress]]:
     """A session, and progress on standard error. The stages are imported while the JVM starts."""
     errors = console(stderr=True)
     status = errors.status("")
@@ -92,7 +86,9 @@ def _started(settings: Settings, *, verbose: bool, brief: bool) -> Iterator[tupl
         stack.callback(status.stop)
         with progress.stage("Starting Spark"):
             session = open_session(
-                settings, verbose=verbose, brief=brief, meanwhile=lambda: import_module("mba_spark.pipeline")
+                settings,
+                verbose=verbose,
+                meanwhile=lambda: import_module("mba_spark.pipeline"),
             )
             spark = stack.enter_context(session)
         with told(in_full=verbose):

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql.types import StructType
 
@@ -61,13 +60,16 @@ def recount_rules(
         )
 
     def summarised(batch: pa.Table, counter: Counter) -> pa.Table:
-        single = pc.equal(pc.list_value_length(batch["antecedent_codes"]), 1)
-        halves = batch.filter(single), batch.filter(pc.invert(single))
-        return pa.concat_tables(
-            [summarise(half, strata.tallies(half, counter)) for half in halves if len(half)]
-        )
+        return pa.concat_tables([summarise(*half) for half in strata.tallies(batch, counter)])
 
-    return recount(baskets, rules.map(routed), summarised, carry=strata.carry, min_freq=min_freq)
+    return recount(
+        baskets,
+        rules.map(routed),
+        summarised,
+        carry=strata.labelling.carry,
+        min_freq=min_freq,
+        most_labels=lambda _: strata.labelling.n_labels,
+    )
 
 
 def coded_rules(rules: DataFrame, baskets: Baskets) -> Blocks[pa.Table]:

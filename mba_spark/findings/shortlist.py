@@ -11,6 +11,7 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from mba_spark import defaults, measures, schemas
+from mba_spark.baskets.census import Census
 from mba_spark.baskets.packed import Baskets
 from mba_spark.blocks import Blocks
 from mba_spark.columns import (
@@ -25,15 +26,18 @@ from mba_spark.columns import (
 )
 from mba_spark.findings.adjusted import recount_rules
 from mba_spark.findings.strata import Strata, named_splits, stratify
+from mba_spark.kernels.rows import Lists
 from mba_spark.kernels.strata import RuleTallies
 from mba_spark.mining.itemsets import Itemsets, labelled
 from mba_spark.mining.recount import Counter, each_customer, recount, totals
-from mba_spark.mining.splits import splits
+from mba_spark.mining.splits import COUNTS, splits
 from mba_spark.significance import ALPHA, rank_by, with_benjamini_hochberg
 
 LONGEST_FINDING = 3
 _Z = 1.959963984540054
-_COUNTS = ("freq", "antecedent_freq", "expected_freq")
+# An add-on, such as a carrier bag, seems to draw whatever is bought with nothing else; but nothing draws
+# the bag. So a pair that starts from one must show the other way round too.
+_OTHER_WAY = 0.01
 
 
 def findings(
@@ -48,13 +52,11 @@ def findings(
     compared = stratify(baskets, named_splits(baskets, strata), min_freq=itemsets.min_count)
     n_frequent = int(np.count_nonzero(baskets.census.freq >= itemsets.min_count))
     significant = _significant(baskets, itemsets, compared, n_frequent)
-    checks = _checks(baskets, significant, compared, itemsets.min_count, categories or {})
     # Any item could be added to any real pair, so a longer rule is one of about n squared tries.
-    beats_sub_rules = F.max("p_value") <= ALPHA / max(n_frequent, 1) ** 2
-    checks = checks.where(f"customers is null or customers >= {min_customers:d}")
-    by_rule = checks.repartition(baskets.partitions, "items").groupBy(*checks.columns[:-1])
-    sound = by_rule.agg(beats_sub_rules.alias("is_sound")).where("is_sound")
-    return _described(_strongest(sound), baskets.census.n_baskets, cross_category_first)
+    strict = ALPHA / max(n_frequent, 1) ** 2
+    checks = _checks(baskets, significant, compared, itemsets.min_count, strict, min_customers)
+    described = _described(checks, baskets.census, categories or {})
+    return _ranked(_strongest(described), cross_category_first)
 
 
 def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequent: int) -> DataFrame:
@@ -66,7 +68,7 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
 
     def promising(rules: pa.Table, tallies: RuleTallies) -> pa.Table:
         tested, size = (
-            strata.judge(tallies),
+            strata.judge(tallies, only_small=True),
             numbers(pc.list_value_length(rules["antecedent_codes"]), np.int32) + 1,
         )
         counted = with_columns(
@@ -80,7 +82,15 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
 
     candidates = itemsets.blocks(LONGEST_FINDING).flat_map(_directions)
     tests = recount_rules(baskets, candidates, strata, promising, min_freq=itemsets.min_count).to_frame(
-        schemas.of("antecedent_codes", "consequent_code", "size", *_COUNTS, "p_value")
+        schemas.of(
+            "antecedent_codes",
+            "consequent_code",
+            "size",
+            "freq",
+            "antecedent_freq",
+            "expected_freq",
+            "p_value",
+        )
     )
     n_tests = F.expr(f"if(size = 2, {possible[2]}D, {possible[3]}D)")
     ranked = with_benjamini_hochberg(tests.repartition(2, "size"), n_tests, family="size")
@@ -95,79 +105,91 @@ def _directions(itemsets: pa.Table) -> Iterator[pa.Table]:
 
 
 def _checks(
-    baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int, categories: Mapping[str, str]
-) -> DataFrame:
-    """A row for each item of each antecedent: does the rule beat that item's sub-rule, and who buys it?"""
-    labels, freq, knows_customers = baskets.census.labels, baskets.census.freq, "customer" in baskets.columns
+    baskets: Baskets, rules: DataFrame, strata: Strata, min_count: int, strict: float, min_customers: int
+) -> Blocks[pa.Table]:
+    """A row for each item of an antecedent whose check the rule passes, with the rule's `customers`."""
+    knows_customers, labelling = "customer" in baskets.columns, strata.labelling
+    is_add_on = strata.add_ons()
 
-    category_of = pa.array(map(categories.get, labels.to_pylist()), pa.string())
-
-    def by_sub_rule(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    def by_item(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         for table in batched(batches, 200_000):
             x = as_lists(table["antecedent_codes"])
             yield with_columns(table.take(owners(x.offsets)), prefix=x.values)
 
     def checked(batch: pa.Table, counter: Counter) -> pa.Table:
-        x, c = as_lists(batch["antecedent_codes"]), numbers(batch["consequent_code"], np.int32)
-        longer, p_value = np.diff(x.offsets) > 1, np.zeros(len(batch))
-        if longer.any():
-            p_value[longer] = strata.judge(strata.tallies_given_prefix(batch.filter(longer), counter)).p_value
-        items = appended(x, c)
-        by_customer = counter.tally(batch["prefix"], items, by=each_customer) if knows_customers else None
-        in_order = items.values[np.lexsort((items.values, owners(items.offsets)))]
-        return with_columns(
-            batch,
-            items=list_column(items.offsets, labels.take(in_order)),
-            categories=list_column(items.offsets, category_of.take(in_order)),
-            antecedent=labelled(batch["antecedent_codes"], labels),
-            consequent=list_column(singletons(c).offsets, labels.take(c)),
-            consequent_freq=freq[c],
-            customers=by_customer.ends - by_customer.starts
-            if by_customer
-            else pa.nulls(len(batch), pa.int64()),
-            p_value=p_value,
-        )
+        is_pair = numbers(batch["size"], np.int32) == 2
+        longer = batch.filter(~is_pair)
+        given = strata.judge(strata.tallies_given_prefix(longer, counter), only_small=True)
+        passed = [longer.filter(given.p_value <= strict)]
+        for pairs, tallies in strata.tallies(batch.filter(is_pair), counter):
+            is_mutual = strata.judge(tallies.reversed()).p_value <= _OTHER_WAY
+            passed.append(pairs.filter(is_mutual | ~is_add_on[numbers(pairs["prefix"], np.int32)]))
+        batch = pa.concat_tables(passed)
+        if not knows_customers:
+            return with_columns(batch, customers=pa.nulls(len(batch), pa.int64()))
+        by_customer = counter.tally(batch["prefix"], _items(batch), by=each_customer)
+        customers = by_customer.ends - by_customer.starts
+        return with_columns(batch, customers=customers).filter(customers >= min_customers)
 
     def carry(block: pa.Table) -> dict[str, Any]:
-        return {**strata.carry(block), **({"customer": block["customer"]} if knows_customers else {})}
+        return {**labelling.carry(block), **({"customer": block["customer"]} if knows_customers else {})}
 
-    checks = recount(baskets, Blocks.of(rules).pipe(by_sub_rule), checked, carry=carry, min_freq=min_count)
-    names = (
-        "items",
-        "antecedent",
-        "consequent",
-        *_COUNTS,
-        "consequent_freq",
-        "customers",
-        "q_value",
-        "p_value",
+    def most_labels(table: pa.Table) -> Any:
+        return np.maximum(numbers(table["freq"], np.int64) * knows_customers, labelling.n_labels)
+
+    candidates = Blocks.of(rules).pipe(by_item)
+    return recount(baskets, candidates, checked, carry=carry, min_freq=min_count, most_labels=most_labels)
+
+
+def _items(rules: pa.Table) -> Lists:
+    return appended(as_lists(rules["antecedent_codes"]), numbers(rules["consequent_code"], np.int32))
+
+
+def _described(rules: Blocks[pa.Table], census: Census, categories: Mapping[str, str]) -> DataFrame:
+    labels, freq, n_baskets = census.labels, census.freq, census.n_baskets
+    category_of = pa.array(map(categories.get, labels.to_pylist()), pa.string())
+
+    def described(table: pa.Table) -> pa.Table:
+        items, c = _items(table), numbers(table["consequent_code"], np.int32)
+        in_order = items.values[np.lexsort((items.values, owners(items.offsets)))]
+        table = with_columns(
+            table,
+            items=list_column(items.offsets, labels.take(in_order)),
+            categories=list_column(items.offsets, category_of.take(in_order)),
+            antecedent=labelled(table["antecedent_codes"], labels),
+            consequent=list_column(singletons(c).offsets, labels.take(c)),
+            consequent_freq=freq[c],
+        )
+        return measures.with_measures(table, measures.ALWAYS, n_baskets)
+
+    schema = schemas.of(
+        "items", *COUNTS, *measures.ALWAYS, "expected_freq", "q_value", "customers", "categories"
     )
-    frame = checks.to_frame(schemas.of("categories", *names))
-    return frame.withColumn("categories", F.expr("sort_array(array_except(categories, array(string(null))))"))
+    return rules.map(described).to_frame(schema)
 
 
-def _strongest(rules: DataFrame) -> DataFrame:
-    """The most confident direction stands for its itemset: that is the one with the rarest antecedent."""
-    place = F.row_number().over(Window.partitionBy("items").orderBy("antecedent_freq", "antecedent"))
-    return rules.withColumn("place", place).where("place = 1")
+def _strongest(checks: DataFrame) -> DataFrame:
+    """Of the directions that passed every check, the most confident: the one with the rarest antecedent."""
+    in_order = Window.partitionBy("items").orderBy("antecedent_freq", "antecedent")
+    n_passed = F.count("*").over(in_order.rangeBetween(Window.currentRow, Window.currentRow))
+    sound = checks.withColumn("n_passed", n_passed).where("n_passed = size(antecedent)")
+    return sound.withColumn("place", F.row_number().over(in_order)).where("place = 1")
 
 
-def _described(rules: DataFrame, n_baskets: int, cross_category_first: bool) -> DataFrame:
+def _ranked(rules: DataFrame, cross_category_first: bool) -> DataFrame:
+    rules = rules.withColumn(
+        "categories", F.expr("sort_array(array_except(categories, array(string(null))))")
+    )
     first = ["size(categories) > 1 desc"] if cross_category_first else []
     # Wilson's 95% interval for the count, over the expected count.
     centre = f"(freq + {_Z**2 / 2}D)"
     spread = f"{_Z}D * sqrt(freq * (1 - freq / antecedent_freq) + {_Z**2 / 4}D)"
     scale = f"((1 + {_Z**2}D / antecedent_freq) * expected_freq)"
-    table = measures.Table(n=f"{n_baskets}D")
     return rules.selectExpr(
         rank_by(*first, "round(freq - expected_freq, 6) desc", "items"),
         "items",
-        "antecedent",
-        "consequent",
-        "freq",
-        "antecedent_freq",
-        "consequent_freq",
-        *(measures.formula(name, table) for name in measures.ALWAYS),
+        *COUNTS,
+        *measures.ALWAYS,
         "expected_freq",
         "freq - expected_freq as excess_freq",
         "freq / expected_freq as adjusted_lift",

@@ -1,6 +1,6 @@
 """Which baskets are compared with which, and each item's count in each stratum."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +12,14 @@ from mba_spark.baskets.census import Census, coded_lists, codes_of
 from mba_spark.baskets.packed import Baskets
 from mba_spark.columns import appended, as_lists, numbers, run_starts, singletons
 from mba_spark.errors import ConfigError, LimitExceeded
-from mba_spark.kernels.rows import Array
+from mba_spark.kernels.rows import Array, Lists
 from mba_spark.kernels.strata import RuleTallies, Tested, judge_rules
 from mba_spark.kernels.tally import Tallies
-from mba_spark.mining.recount import Counter
+from mba_spark.mining.recount import Counter, rows_of, totals
 
 # Where this share of the baskets has one size, "as many other items" says nothing.
 _ONE_SIZE = 0.9
+_HARDLY_EVER = 0.01
 _MOST_CELLS = 50_000_000
 
 # A way to split baskets: a number from 0 for each basket of a block, and how many numbers there are.
@@ -47,6 +48,9 @@ class Labelling:
             outer = outer * n + split(block)
         return outer * self.stride + numbers(pc.list_value_length(block["items"]), np.int64) * self.by_size
 
+    def carry(self, block: pa.Table) -> dict[str, Any]:
+        return {"stratum": self(block)}
+
 
 @dataclass(frozen=True)
 class Strata:
@@ -55,33 +59,37 @@ class Strata:
     labelling: Labelling
     margins: Tallies
 
-    def carry(self, block: pa.Table) -> dict[str, Any]:
-        return {"stratum": self.labelling(block)}
+    def add_ons(self) -> Array:
+        """For each item: is it hardly ever a basket's only one? Where size is no stratum, that does no harm."""
+        margins, labelling = self.margins, self.labelling
+        alone = totals(margins._replace(counts=margins.counts * (margins.labels % labelling.stride == 1)))
+        return (alone < _HARDLY_EVER * totals(margins)) & labelling.by_size
 
-    def tallies(self, rules: pa.Table, counter: Counter) -> RuleTallies:
-        """For `prefix, antecedent_codes, consequent_code`. Antecedents are all single, or none is."""
+    def tallies(self, rules: pa.Table, counter: Counter) -> Iterator[tuple[pa.Table, RuleTallies]]:
+        """For `prefix, antecedent_codes, consequent_code`: the rules of single antecedents, then the others."""
         x, c = as_lists(rules["antecedent_codes"]), numbers(rules["consequent_code"], np.int32)
-        xc = counter.tally(rules["prefix"], appended(x, c), by=_stratum)
-        single = len(x.values) == len(c)
-        with_x = self._margin(x.values) if single else counter.tally(rules["prefix"], x, by=_stratum)
-        return RuleTallies(self._margin(np.full(len(c), -1)), with_x, self._margin(c), xc)
+        with_x, xc = counter.tally_each(rules["prefix"], x, appended(x, c), by=_stratum)
+        for rows, is_single in _halves(x):
+            own_x = rows_of(self.margins, x.values[x.offsets[rows]]) if is_single else rows_of(with_x, rows)
+            every, own_c = rows_of(self.margins, np.full(len(rows), -1)), rows_of(self.margins, c[rows])
+            yield rules.take(rows), RuleTallies(every, own_x, own_c, rows_of(xc, rows))
 
     def tallies_given_prefix(self, rules: pa.Table, counter: Counter) -> RuleTallies:
         """Among the baskets that hold the prefix: does the rest of the antecedent add anything?"""
         given, c = singletons(numbers(rules["prefix"], np.int32)), numbers(rules["consequent_code"], np.int32)
         x = as_lists(rules["antecedent_codes"])
         itemsets = given, x, appended(given, c), appended(x, c)
-        return RuleTallies(*(counter.tally(rules["prefix"], itemset, by=_stratum) for itemset in itemsets))
+        return RuleTallies(*counter.tally_each(rules["prefix"], *itemsets, by=_stratum))
 
-    def judge(self, tallies: RuleTallies, part: int | None = None) -> Tested:
-        """The test over all strata, or over those of one part of the first split."""
+    def judge(self, tallies: RuleTallies, part: int | None = None, *, only_small: bool = False) -> Tested:
+        """The test over all strata, or over those of one part of the first split.
+
+        With `only_small`, `p_fewer` is left at 1, and so is a `p_value` that is plainly above 0.05.
+        """
         n_labels = self.labelling.n_labels
         width = n_labels if part is None else n_labels // self.labelling.splits[0][1]
         first = width * (part or 0)
-        return judge_rules(tallies, int(self.labelling.by_size), first, first + width - 1)
-
-    def _margin(self, codes: Array) -> Tallies:
-        return self.margins._replace(starts=self.margins.starts[codes], ends=self.margins.ends[codes])
+        return judge_rules(tallies, int(self.labelling.by_size), first, first + width - 1, only_small)
 
 
 def stratify(baskets: Baskets, splits: Sequence[Split] = (), *, min_freq: int = 1) -> Strata:
@@ -138,6 +146,12 @@ def _by_week(first: int, last: int) -> Split:
 def _week(days: Any) -> Any:
     """Weeks start on Monday; day 0 was a Thursday."""
     return (days + 3) // 7
+
+
+def _halves(antecedents: Lists) -> Iterator[tuple[Array, bool]]:
+    for is_single in (True, False):
+        if len(rows := np.flatnonzero((np.diff(antecedents.offsets) == 1) == is_single)):
+            yield rows, is_single
 
 
 def _stratum(baskets: pa.Table) -> Array:

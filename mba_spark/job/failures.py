@@ -9,6 +9,7 @@ from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 
 from mba_spark.errors import InputError, SparkFailed
+from mba_spark.reading.files import unreadable
 
 _UNREADABLE = re.compile(r"(?:error while reading file|cannot be converted in file) (\S+?)\.?\s")
 _BAD_VALUE = re.compile(r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP)\] (.*?\.)\s")
@@ -21,10 +22,7 @@ def refusing_bad_input() -> Iterator[None]:
         yield
     except (Py4JError, PySparkException) as error:
         if file := _UNREADABLE.search(str(error)):
-            raise InputError(
-                f"{file[1]} cannot be read: {_root_cause(error)}\n"
-                "Check that it is whole, and has the same columns and types as the other files."
-            ) from None
+            raise unreadable(file[1], _root_cause(error)) from None
         if value := _BAD_VALUE.search(str(error)):
             raise InputError(
                 f"cleaning.keep_where fails on a line: {value[1]}\nUse try_cast or try_divide."

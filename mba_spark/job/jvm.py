@@ -40,6 +40,8 @@ def own_jvm(
     archive = _class_archive(java)
     draft = archive.with_suffix(f".{os.getpid()}") if archive and not archive.exists() else None
     options = ["-XX:+UseParallelGC", "-XX:-UsePerfData"]
+    # A heap or a metaspace that starts small grows only after a full collection.
+    options += ["-XX:InitialRAMPercentage=12", "-XX:MetaspaceSize=256m"]
     options += ["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []
     options += ["-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256m"] if brief else []
     options += (

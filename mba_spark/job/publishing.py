@@ -18,7 +18,9 @@ from py4j.protocol import Py4JJavaError
 from pyspark.sql import DataFrame, Observation, SparkSession
 from pyspark.sql import functions as F
 
+from mba_spark.blocks import Rows, as_frame
 from mba_spark.errors import ConfigError
+from mba_spark.job.writing import write_rows
 from mba_spark.storage import Storage
 from mba_spark.stored import LATEST, MANIFEST
 
@@ -52,16 +54,18 @@ class RunFolder:
         for name in names:
             self.read_table(name).write.saveAsTable(prefix + name, mode="overwrite")
 
-    def _write_table(self, name: str, table: DataFrame | pa.Table) -> int:
+    def _write_table(self, name: str, table: Rows | DataFrame | pa.Table) -> int:
         """Write Parquet, and return the number of rows."""
         if isinstance(table, pa.Table):
             # Small tables of the driver's need no Spark job.
             pq.write_table(table, content := pa.BufferOutputStream())
             self.write_file(f"{name}/part-00000.parquet", content.getvalue().to_pybytes())
             return len(table)
-        counted = Observation()
-        table.observe(counted, F.count(F.lit(1)).alias("rows")).write.parquet(f"{self.uri}/{name}")
         self._schemas[name] = table.schema
+        if isinstance(table, Rows) and (folder := self.storage.mounted(self.uri)):
+            return write_rows(table, folder / name)
+        counted = Observation()
+        as_frame(table).observe(counted, F.count(F.lit(1)).alias("rows")).write.parquet(f"{self.uri}/{name}")
         return counted.get["rows"]
 
     def read_table(self, name: str) -> DataFrame:

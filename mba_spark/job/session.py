@@ -31,11 +31,12 @@ LOCAL = {
 }
 _SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
 _SMALL_INPUT_BYTES = 8 << 20
+_PARQUET_DISCOUNT = 32
 
 
 @contextmanager
 def open_session(
-    settings: Settings, *, verbose: bool, brief: bool = False, meanwhile: Callable[[], object]
+    settings: Settings, *, verbose: bool, meanwhile: Callable[[], object]
 ) -> Iterator[SparkSession]:
     """`meanwhile` runs while the JVM starts. What the user configured wins over our tuning."""
     given = {
@@ -47,7 +48,9 @@ def open_session(
             SparkContext._ensure_initialized()
         else:
             launch = _launch_conf(settings) | given
-            stack.enter_context(own_jvm(launch, brief=brief, verbose=verbose, meanwhile=meanwhile))
+            stack.enter_context(
+                own_jvm(launch, brief=_is_brief(settings), verbose=verbose, meanwhile=meanwhile)
+            )
         conf = SparkConf().setAll(list(given.items()))
         is_local = conf.get("spark.master", "local").partition("[")[0] == "local"
         for key, value in (TUNING | (LOCAL if is_local else {})).items():
@@ -94,12 +97,17 @@ def _heap() -> str:
     return f"{min(max(total // 4 >> 20, 1024), 8192)}m"
 
 
-def may_be_brief(settings: Settings) -> bool:
-    """Is the JVM ours to start, in local mode, for a small input on this machine?"""
-    if "PYSPARK_GATEWAY_PORT" in os.environ or not (settings.spark.master or "local").startswith("local"):
+def _is_brief(settings: Settings) -> bool:
+    """In local mode, will so few rows pass through the JVM that its optimising compiler would not pay?"""
+    if not (settings.spark.master or "local").startswith("local"):
         return False
     path = Path(settings.input.path or "")
+
+    def carried(file: Path) -> int:
+        is_read_by_workers = file.suffix == ".parquet" and not settings.cleaning.keep_where
+        return file.stat().st_size // (_PARQUET_DISCOUNT if is_read_by_workers else 1)
+
     with suppress(OSError):
-        sizes = accumulate(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
+        sizes = accumulate(map(carried, path.rglob("*") if path.is_dir() else [path]))
         return all(total < _SMALL_INPUT_BYTES for total in sizes)
     return False

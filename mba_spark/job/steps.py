@@ -17,7 +17,7 @@ from mba_spark import similarity
 from mba_spark.arguments import normal_label
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.packed import Baskets, group_lines, pack, partitions_for
-from mba_spark.blocks import computed
+from mba_spark.blocks import Rows, computed
 from mba_spark.config.model import Rules, Settings
 from mba_spark.errors import ConfigError
 from mba_spark.findings.shortlist import findings
@@ -32,7 +32,7 @@ from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
 from mba_spark.questions.segments import Segments, split
 from mba_spark.reading import ReadOptions, Source, find_column, read_input, read_table
 from mba_spark.reading.labels import trimmed
-from mba_spark.rules.table import association_rules
+from mba_spark.rules.table import rule_table
 
 Stage = Callable[[str], AbstractContextManager[object]]
 
@@ -229,8 +229,8 @@ class Steps(ExitStack):
         with refusing_bad_input():
             return self.enter_context(pack(group_lines(source, cleaning, partitions=partitions), partitions))
 
-    def rules_of(self, itemsets: Itemsets) -> DataFrame:
-        return association_rules(itemsets, **asdict(self.rule_settings), limit=self.settings.limits.rules)
+    def rules_of(self, itemsets: Itemsets) -> Rows | DataFrame:
+        return rule_table(itemsets, **asdict(self.rule_settings), limit=self.settings.limits.rules)
 
     def findings_of(self, baskets: Baskets, itemsets: Itemsets) -> DataFrame:
         found = findings(

@@ -12,7 +12,6 @@ from mba_spark.errors import ConfigError
 from mba_spark.job.publishing import RunFolder
 from mba_spark.job.steps import Steps
 from mba_spark.mining.eclat import Scope, frequent_itemsets
-from mba_spark.mining.limits import most_rules
 from mba_spark.questions import overview, segments
 from mba_spark.questions.bundles import bundles
 from mba_spark.questions.changes import Windows, changes
@@ -22,9 +21,8 @@ from mba_spark.questions.substitutes import substitutes
 from mba_spark.similarity import neighbours, pair_table
 
 REPORT = "report"
-_MANY_ROWS = 3_000_000
 
-# By name: a DataFrame or an Arrow table to write as Parquet, bytes for a file, or a dict for the manifest.
+# By name: rows, a DataFrame or an Arrow table to write as Parquet, bytes for a file, or a dict for the manifest.
 Made = dict[str, Any]
 
 
@@ -34,11 +32,6 @@ class Result(NamedTuple):
     title: str
     make: Callable[[Steps], Made]
     needs: Sequence[str] = ()
-
-
-def _itemsets(steps: Steps) -> Made:
-    kind = steps.settings.mining.itemsets
-    return {"itemsets": steps.itemsets.df if kind == "all" else getattr(steps.itemsets, kind)()}
 
 
 def _similar_items(steps: Steps) -> Made:
@@ -147,7 +140,9 @@ def _changes(steps: Steps) -> Made:
 
 RESULTS = {
     "items": Result("Items", lambda steps: {"items": overview.items(steps.baskets, steps.products)}),
-    "itemsets": Result("Itemsets", _itemsets),
+    "itemsets": Result(
+        "Itemsets", lambda steps: {"itemsets": steps.itemsets.table(steps.settings.mining.itemsets)}
+    ),
     "rules": Result("Rules", lambda steps: {"rules": steps.rules_of(steps.itemsets)}),
     "pairs": Result("Pairs", lambda steps: {"pairs": pair_table(steps.baskets, steps.pairs.blocks)}),
     "similar_items": Result("Similar items", _similar_items),
@@ -172,13 +167,6 @@ RESULTS = {
     "also_bought": Result("Recommendations", _also_bought),
     "evaluation": Result("Evaluation", _evaluation),
 }
-
-
-def are_large(steps: Steps, names: Sequence[str]) -> bool:
-    return (
-        not {"itemsets", "rules"}.isdisjoint(names)
-        and most_rules(steps.itemsets.tree.by_size(), 1) > _MANY_ROWS
-    )
 
 
 def wants_report(settings: Settings) -> bool:

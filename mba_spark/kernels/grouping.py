@@ -3,7 +3,7 @@
 import numpy as np
 
 from mba_spark.kernels.jit import kernel
-from mba_spark.kernels.rows import Array, Lists, accumulate
+from mba_spark.kernels.rows import Array, Lists, accumulate, read_ahead
 
 
 @kernel
@@ -30,7 +30,8 @@ def group_lists(lists: Lists, order: Array, key_of: Array, n_keys: int) -> Lists
     holders = np.empty(0, np.int32)
     for filling in range(2):
         last = np.full(n_keys, -1, np.int32)
-        for holder in order:
+        for place, holder in enumerate(order):
+            read_ahead(lists, order, place)
             for at in range(lists.offsets[holder], lists.offsets[holder + 1]):
                 key = key_of[lists.values[at]]
                 if key >= 0 and last[key] != holder:

@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the two processor instructions that numba does not name."""
+"""How kernels are compiled, and the three processor instructions that numba does not name."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -43,6 +44,22 @@ def lowest_bit(word: Any) -> int:
     return (int(word) & -int(word)).bit_length() - 1
 
 
+def prefetch(values: Any, at: Any) -> None:
+    """Ask for `values[at]` of a contiguous array early, so that it is in the cache when it is read."""
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _prefetch(_context: Any, values: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        place = builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]])
+        address, option = builder.bitcast(place, ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, option, option, option])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
+        builder.call(function, [address, option(0), option(3), option(1)])
+
+    return numba.void(values, numba.int64), generate
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _ctpop(_context: Any, word: Any) -> Any:
     return numba.int64(word), lambda _c, builder, _s, args: builder.ctpop(args[0])
@@ -55,5 +72,6 @@ def _cttz(_context: Any, word: Any) -> Any:
     )
 
 
+overload(prefetch, inline="always")(lambda values, at: lambda values, at: _prefetch(values, at))
 overload(popcount)(lambda word: lambda word: _ctpop(word))
 overload(lowest_bit)(lambda word: lambda word: _cttz(word))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mba_spark.kernels.jit import kernel, step
+from mba_spark.kernels.jit import kernel, prefetch, step
 
 Array = NDArray[Any]
 END = np.uint32(0xFFFFFFFF)
@@ -112,6 +112,16 @@ def _starts(rows: Array, wanted: Array) -> Array:
     for item in range(len(wanted)):
         starts[item + 2] = starts[item + 1] + starts[item + 2] * wanted[item]
     return starts[:-1]
+
+
+@step
+def read_ahead(lists: Lists, order: Array, at: int) -> None:
+    """For a loop that is at `order[at]`. Lists visited in no order of memory would each cost two waits."""
+    if at + 16 < len(order):
+        prefetch(lists.offsets, order[at + 16])
+        start = lists.offsets[order[at + 8]]
+        prefetch(lists.values, start)
+        prefetch(lists.values, start + 16)
 
 
 @step

@@ -5,7 +5,7 @@ with r items other than c: those of size r without c, and those of size r + 1 wi
 size are enough. Where labels carry no size, `shift` is 0 and a stratum is simply a label.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from mba_spark.kernels.tally import Tallies
 
 _SCREEN = 1e-4
 _LOG_OF_ZERO = -750.0
+_ONE = np.uint64(1)
 
 
 class RuleTallies(NamedTuple):
@@ -25,6 +26,10 @@ class RuleTallies(NamedTuple):
     x: Tallies
     c: Tallies
     xc: Tallies
+
+    def reversed(self) -> "RuleTallies":
+        """Of c -> X, where X is one item."""
+        return self._replace(x=self.c, c=self.x)
 
 
 class Tested(NamedTuple):
@@ -37,7 +42,7 @@ class Tested(NamedTuple):
 
 
 @kernel
-def judge_rules(tallies: RuleTallies, shift: int, first: int, last: int) -> Tested:
+def judge_rules(tallies: RuleTallies, shift: int, first: int, last: int, only_small: bool) -> Tested:
     """Test each rule within the strata from `first` to `last`."""
     n_rules = len(tallies.xc.starts)
     out = Tested(np.empty(n_rules, np.int64), np.empty(n_rules), np.ones(n_rules), np.ones(n_rules))
@@ -49,7 +54,7 @@ def judge_rules(tallies: RuleTallies, shift: int, first: int, last: int) -> Test
         n_strata, freq = _strata(tallies, rule, shift, first, last, strata)
         mean, variance = _moments(strata, n_strata)
         out.freq[rule], out.expected[rule] = freq, mean
-        if variance <= 0:
+        if variance <= 0 or (only_small and freq < mean + np.sqrt(variance)):
             continue
         trials = mean * mean / (mean - variance)
         p_value = binomial_at_least(float(freq), trials, mean / trials)
@@ -73,47 +78,38 @@ def _strata(
 ) -> tuple[int, int]:
     """Write `(n_r, m_r, N_r)` of the strata that hold both X and c; return their number and the count."""
     every, x, c, xc = tallies
-    at_all, at_c, at_xc = every.starts[rule], c.starts[rule], xc.starts[rule]
+    at_all, at_c, at_xc = np.uint64(every.starts[rule]), np.uint64(c.starts[rule]), np.uint64(xc.starts[rule])
+    end_all, end_c, end_xc = np.uint64(every.ends[rule]), np.uint64(c.ends[rule]), np.uint64(xc.ends[rule])
     n_strata = freq = 0
     done = first - 1
-    for entry in range(x.starts[rule], x.ends[rule]):
-        for r in range(max(x.labels[entry] - shift, done + 1), min(x.labels[entry], last) + 1):
-            at_all, at_c, at_xc = (
-                _seek(every, rule, at_all, r),
-                _seek(c, rule, at_c, r),
-                _seek(xc, rule, at_xc, r),
-            )
-            with_x = x.counts[entry] if x.labels[entry] == r else 0
-            both, m = _near(xc, rule, at_xc, r + shift), _near(c, rule, at_c, r + shift)
-            n = with_x - _near(xc, rule, at_xc, r) + both
+    for entry in range(np.uint64(x.starts[rule]), np.uint64(x.ends[rule])):
+        label = x.labels[entry]
+        for r in range(max(label - shift, done + 1), min(label, last) + 1):
+            at_all, all_here, _ = _counts(every.labels, every.counts, at_all, end_all, r, shift)
+            at_c, c_here, m = _counts(c.labels, c.counts, at_c, end_c, r, shift)
+            at_xc, both_here, both = _counts(xc.labels, xc.counts, at_xc, end_xc, r, shift)
+            n = x.counts[entry] * (label == r) - both_here + both
             if n > 0 and m > 0:
-                strata[n_strata, 0], strata[n_strata, 1] = n, m
-                strata[n_strata, 2] = _near(every, rule, at_all, r) - _near(c, rule, at_c, r) + m
+                strata[n_strata, 0], strata[n_strata, 1], strata[n_strata, 2] = n, m, all_here - c_here + m
                 n_strata += 1
                 freq += both
-        done = max(done, x.labels[entry])
+        done = max(done, label)
     return n_strata, freq
 
 
 @step
-def _seek(tallies: Tallies, rule: int, at: int, label: int) -> int:
-    """The first entry from `at` on whose label is not below `label`, found in doubling strides."""
-    end = tallies.ends[rule]
-    while at < end and tallies.labels[at] < label:
-        stride = 1
-        while at + 2 * stride < end and tallies.labels[at + 2 * stride] < label:
-            stride *= 2
+def _counts(labels: Array, counts: Array, at: Any, end: Any, label: int, shift: int) -> tuple[Any, int, int]:
+    """Where to go on from, and the counts of `label` and of `label + shift`. Seeks in doubling strides."""
+    while at < end and labels[at] < label:
+        stride = _ONE
+        while at + stride + stride < end and labels[at + stride + stride] < label:
+            stride += stride
         at += stride
-    return at
-
-
-@step
-def _near(tallies: Tallies, rule: int, at: int, label: int) -> int:
-    """The count of a label that can only be in entry `at` or the next."""
-    for entry in range(at, min(at + 2, tallies.ends[rule])):
-        if tallies.labels[entry] == label:
-            return tallies.counts[entry]
-    return 0
+    here = 0
+    if at < end and labels[at] == label:
+        here = counts[at]
+        at += np.uint64(shift)
+    return at, here, counts[at] if at < end and labels[at] == label + shift else 0
 
 
 @step

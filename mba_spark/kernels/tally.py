@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mba_spark.kernels.jit import kernel, lowest_bit, popcount, step
-from mba_spark.kernels.rows import Array, Lists
+from mba_spark.kernels.jit import int64, kernel, lowest_bit, popcount, step
+from mba_spark.kernels.rows import Array, Lists, read_ahead
 
 _ARENA_WORDS = 1 << 22
+_ONE, _ALL = np.uint64(1), np.uint64(2**64 - 1)
 
 
 class Tallies(NamedTuple):
@@ -35,9 +36,25 @@ class Shelf(NamedTuple):
     holders: Lists
 
 
+class _Holders(NamedTuple):
+    """One prefix's baskets, as rows. `bitmaps[slot]` marks those with an item; slot 0 is the prefix's.
+
+    A row's label is shared by all rows up to `run_end[row]`. `joint` is room for one bitmap.
+    """
+
+    baskets: Array
+    labels: Array
+    run_end: Array
+    bitmaps: Array
+    joint: Array
+
+
 @kernel
-def tally(shelf: Shelf, prefixes: Array, itemsets: Lists, n_items: int) -> Tallies:
-    """Count each itemset among the baskets of its prefix. Equal prefixes should lie together."""
+def tally(shelf: Shelf, prefixes: Array, itemsets: Lists, n_items: int, share: bool) -> Tallies:
+    """Count each itemset among the baskets of its prefix. Equal prefixes should lie together.
+
+    With `share`, a pair that comes again may point at the same entries. Otherwise entries follow the itemsets.
+    """
     n = len(prefixes)
     out = Tallies(
         np.empty(n, np.int64),
@@ -46,25 +63,40 @@ def tally(shelf: Shelf, prefixes: Array, itemsets: Lists, n_items: int) -> Talli
         np.empty(0, np.int64),
         np.empty(0),
     )
-    slot_of = np.full(n_items, -1, np.int32)
+    slot_of = np.zeros(n_items, np.uint32)
     first = filled = 0
     while first < n:
-        holders = shelf.holders.values[
+        baskets = shelf.holders.values[
             shelf.holders.offsets[prefixes[first]] : shelf.holders.offsets[prefixes[first] + 1]
         ]
-        words = (len(holders) + 63) // 64
+        words = (len(baskets) + 63) // 64
         last, n_slots = _assign_slots(prefixes, itemsets, first, words, slot_of)
-        bitmaps = np.zeros((n_slots, words), np.uint64)
-        labels = np.empty(len(holders), np.int64)
-        _fill(shelf, holders, slot_of, bitmaps, labels)
+        holders = _Holders(
+            baskets,
+            np.empty(len(baskets), np.int64),
+            np.empty(len(baskets), np.int32),
+            np.zeros((n_slots, words), np.uint64),
+            np.empty(words, np.uint64),
+        )
+        _fill(shelf, slot_of, holders)
+        pair_at = np.full(n_slots, -1, np.int64)
         for itemset in range(first, last):
-            if filled + len(holders) > len(out.labels):
-                out = _grown(out, filled, 2 * (filled + len(holders)), len(shelf.weights) > 0)
             items = itemsets.values[itemsets.offsets[itemset] : itemsets.offsets[itemset + 1]]
+            slot = _only_slot(items, slot_of) if share else -1
+            if slot >= 0:
+                if pair_at[slot] >= 0:
+                    out.starts[itemset], out.ends[itemset] = (
+                        out.starts[pair_at[slot]],
+                        out.ends[pair_at[slot]],
+                    )
+                    continue
+                pair_at[slot] = itemset
+            if filled + len(baskets) > len(out.labels):
+                out = _grown(out, filled, 2 * (filled + len(baskets)), len(shelf.weights) > 0)
             out.starts[itemset] = filled
-            out.ends[itemset] = filled = _count(shelf, holders, items, slot_of, bitmaps, labels, out, filled)
+            out.ends[itemset] = filled = _count(shelf, holders, items, slot_of, out, filled)
         for at in range(itemsets.offsets[first], itemsets.offsets[last]):
-            slot_of[itemsets.values[at]] = -1
+            slot_of[itemsets.values[at]] = 0
         first = last
     return Tallies(out.starts, out.ends, out.labels[:filled], out.counts[:filled], out.sums[:filled])
 
@@ -74,58 +106,87 @@ def _assign_slots(
     prefixes: Array, itemsets: Lists, first: int, words: int, slot_of: Array
 ) -> tuple[int, int]:
     """Give bitmaps to the items of as many itemsets of one prefix as fit; return their end and the slots."""
-    last, n_slots = first, 0
-    while last < len(prefixes) and prefixes[last] == prefixes[first] and n_slots * words <= _ARENA_WORDS:
-        for at in range(itemsets.offsets[last], itemsets.offsets[last + 1]):
-            if slot_of[itemsets.values[at]] < 0:
-                slot_of[itemsets.values[at]] = n_slots
+    last, n_slots = first, 1
+    while (
+        last < len(prefixes) and prefixes[last] == prefixes[first] and (n_slots - 1) * words <= _ARENA_WORDS
+    ):
+        for item in itemsets.values[itemsets.offsets[last] : itemsets.offsets[last + 1]]:
+            if slot_of[item] == 0 and item != prefixes[first]:
+                slot_of[item] = n_slots
                 n_slots += 1
         last += 1
     return last, n_slots
 
 
 @step
-def _fill(shelf: Shelf, holders: Array, slot_of: Array, bitmaps: Array, labels: Array) -> None:
-    for row in range(len(holders)):
-        basket = holders[row]
+def _fill(shelf: Shelf, slot_of: Array, holders: _Holders) -> None:
+    """Items with no slot fall into the prefix's, which every row is in anyway. That saves a branch."""
+    baskets, labels, run_end, bitmaps, _ = holders
+    offsets, values = shelf.baskets
+    for row, basket in enumerate(baskets):
+        read_ahead(shelf.baskets, baskets, row)
+        word, bit = np.uint64(row >> 6), _ONE << np.uint64(row & 63)
+        for at in range(np.uint64(offsets[basket]), np.uint64(offsets[basket + 1])):
+            bitmaps[slot_of[np.uint32(values[at])], word] |= bit
+    for row, basket in enumerate(baskets):
         labels[row] = shelf.label[basket]
-        for at in range(shelf.baskets.offsets[basket], shelf.baskets.offsets[basket + 1]):
-            slot = slot_of[shelf.baskets.values[at]]
-            if slot >= 0:
-                bitmaps[slot, row >> 6] |= np.uint64(1) << np.uint64(row & 63)
+    for row in range(len(baskets) - 1, -1, -1):
+        goes_on = row + 1 < len(baskets) and labels[row + 1] == labels[row]
+        run_end[row] = run_end[row + 1] if goes_on else row + 1
 
 
 @step
-def _count(
-    shelf: Shelf,
-    holders: Array,
-    items: Array,
-    slot_of: Array,
-    bitmaps: Array,
-    labels: Array,
-    out: Tallies,
-    end: int,
-) -> int:
+def _only_slot(items: Array, slot_of: Array) -> int:
+    """The slot of the one item beside the prefix, or -1 where there are several."""
+    slot = 0
+    for item in items:
+        if slot_of[item] and slot:
+            return -1
+        slot += slot_of[item]
+    return slot
+
+
+@step
+def _count(shelf: Shelf, holders: _Holders, items: Array, slot_of: Array, out: Tallies, end: int) -> int:
     """Append one itemset's entries at `end`, and return the new end."""
-    start, weighted = end, len(shelf.weights) > 0
-    for word in range(bitmaps.shape[1]):
-        bits = bitmaps[slot_of[items[0]], word]
-        for at in range(1, len(items)):
-            bits &= bitmaps[slot_of[items[at]], word]
-        one_label = not weighted and labels[word << 6] == labels[min((word << 6) + 63, len(labels) - 1)]
-        while bits:
-            row = (word << 6) + lowest_bit(bits)
-            if end == start or out.labels[end - 1] != labels[row]:
-                out.labels[end], out.counts[end] = labels[row], 0
-                end += 1
-            if one_label:
-                out.counts[end - 1] += popcount(bits)
-                break
-            out.counts[end - 1] += 1
-            if weighted:
-                out.sums[end - 1] += _weight(shelf, holders[row], items)
-            bits &= bits - np.uint64(1)
+    joint = holders.joint
+    for word in range(len(joint)):
+        joint[word] = holders.bitmaps[0, word]
+    for item in items:
+        if slot_of[item]:
+            own = holders.bitmaps[slot_of[item]]
+            for word in range(len(joint)):
+                joint[word] &= own[word]
+    row = _next_bit(joint, int64(0))
+    while row < len(holders.baskets):
+        stop = int64(holders.run_end[row])
+        out.labels[end], out.counts[end] = holders.labels[row], _bits_between(joint, row, stop)
+        while len(shelf.weights) and row < stop:
+            out.sums[end] += _weight(shelf, holders.baskets[row], items)
+            row = _next_bit(joint, row + 1)
+        row, end = _next_bit(joint, stop), end + 1
     return end
+
+
+@step
+def _next_bit(bitmap: Array, start: int) -> int:
+    """The first set bit from `start` on, or the end of the bitmap."""
+    mask = _ALL << np.uint64(start & 63)
+    for word in range(start >> 6, len(bitmap)):
+        bits = bitmap[np.uint64(word)] & mask
+        if bits:
+            return (word << 6) + lowest_bit(bits)
+        mask = _ALL
+    return len(bitmap) << 6
+
+
+@step
+def _bits_between(bitmap: Array, start: int, stop: int) -> int:
+    first, last = np.uint64(start >> 6), np.uint64((stop - 1) >> 6)
+    count = -popcount(bitmap[first] & ~(_ALL << np.uint64(start & 63)))
+    for word in range(first, last):
+        count += popcount(bitmap[word])
+    return count + popcount(bitmap[last] & (_ALL >> np.uint64(-stop & 63)))
 
 
 @step

@@ -15,6 +15,7 @@ from mba_spark import defaults
 from mba_spark.arguments import check_count, check_threshold, normal_label
 from mba_spark.baskets.census import codes_of
 from mba_spark.baskets.packed import Baskets
+from mba_spark.blocks import Rows, as_frame
 from mba_spark.columns import as_lists, list_column, offsets_of
 from mba_spark.errors import ConfigError, LimitExceeded
 from mba_spark.kernels.rows import Array
@@ -66,10 +67,12 @@ def frequent_itemsets(
 
 
 def top_itemsets(baskets: Baskets, scope: Scope, k: int) -> Itemsets:
-    return replace(deep_enough(baskets, scope, k, lambda itemsets: itemsets.frame("freq")), top_k=k)
+    return replace(deep_enough(baskets, scope, k, Itemsets.table), top_k=k)
 
 
-def deep_enough(baskets: Baskets, scope: Scope, k: int, results: Callable[[Itemsets], DataFrame]) -> Itemsets:
+def deep_enough(
+    baskets: Baskets, scope: Scope, k: int, results: Callable[[Itemsets], Rows | DataFrame]
+) -> Itemsets:
     """Itemsets down to the count of the k-th most frequent of `results`, which may be rules."""
     check_count("top_k", k)
     ladder = rising_counts(1, int(baskets.census.freq.max(initial=0)))
@@ -77,7 +80,7 @@ def deep_enough(baskets: Baskets, scope: Scope, k: int, results: Callable[[Items
     while True:
         budget = min(budget, scope.limit)
         itemsets = _itemsets(baskets, scope, _search(baskets, scope, ladder, budget))
-        top = results(itemsets).select("freq").orderBy(F.desc("freq")).limit(k)
+        top = as_frame(results(itemsets)).select("freq").orderBy(F.desc("freq")).limit(k)
         found, least = top.agg(F.count("*"), F.min("freq")).collect()[0]
         if found == k or itemsets.min_count == 1:
             min_count = least or 1

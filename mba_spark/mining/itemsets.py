@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from mba_spark import schemas
-from mba_spark.blocks import Blocks, Stored
-from mba_spark.columns import as_lists, list_column, with_columns
+from mba_spark.blocks import Blocks, Rows, Stored, as_frame
+from mba_spark.columns import as_lists, list_column, numbers, with_columns
 from mba_spark.kernels.rows import Array
+from mba_spark.mining.condensing import without_supersets
 from mba_spark.mining.distributed import Tree
 
 _ITEMSETS_IN_PARTITION = 500_000
@@ -42,15 +44,22 @@ class Itemsets:
     @cached_property
     def df(self) -> DataFrame:
         """`items, size, freq, support`"""
-        return self._table(self.frame("items", "freq"))
+        return as_frame(self.table())
 
     def closed(self) -> DataFrame:
         """Itemsets that no mined superset equals in count."""
-        return self._without_superset(["codes", "freq"])
+        return as_frame(self.table("closed"))
 
     def maximal(self) -> DataFrame:
         """Itemsets with no mined superset."""
-        return self._without_superset(["codes"])
+        return as_frame(self.table("maximal"))
+
+    def table(self, kind: str = "all") -> Rows | DataFrame:
+        blocks = self.blocks()
+        if kind != "all":
+            blocks = without_supersets(blocks, of_equal_count=kind == "closed", partitions=self.partitions)
+        rows = Rows(self._described(blocks), schemas.of("items", "size", "freq", "support"))
+        return as_frame(rows).orderBy(F.desc("freq"), "items").limit(self.top_k) if self.top_k else rows
 
     def unpersist(self) -> None:
         self.tree.unpersist()
@@ -67,13 +76,6 @@ class Itemsets:
         distinct = self.subsets.values.to_frame(schemas.of("codes", "freq")).dropDuplicates(["codes"])
         return tables.union(Blocks.of(distinct).map(pa.table))
 
-    def frame(self, *columns: str) -> DataFrame:
-        """Some of `codes, items, freq`. Spark cannot prune what Python makes, so callers name their need."""
-        blocks, labels = self.blocks(), self.labels
-        if "items" in columns:
-            blocks = blocks.map(lambda table: with_columns(table, items=labelled(table["codes"], labels)))
-        return blocks.to_frame(schemas.of(*columns))
-
     @property
     def groups(self) -> int:
         return max(len(self.tree.tasks), 1)
@@ -89,18 +91,18 @@ class Itemsets:
     def longest(self) -> int:
         return int(np.flatnonzero(self.tree.by_size()).max(initial=0))
 
-    def _table(self, frame: DataFrame) -> DataFrame:
-        size, support = F.size("items").alias("size"), (F.col("freq") / self.n_baskets).alias("support")
-        table = frame.select("items", size, "freq", support)
-        return table.orderBy(F.desc("freq"), "items").limit(self.top_k) if self.top_k else table
+    def _described(self, blocks: Blocks[pa.Table]) -> Blocks[pa.Table]:
+        labels, n_baskets = self.labels, self.n_baskets
 
-    def _without_superset(self, same: list[str]) -> DataFrame:
-        supersets = self.frame("codes", "freq").select("codes", "freq", F.explode("codes").alias("dropped"))
-        subsets = supersets.select(F.expr("array_remove(codes, dropped)").alias("codes"), "freq").select(same)
-        itemsets = self.frame("codes", "items", "freq").repartition(self.partitions, *same)
-        # Spark judges the subsets by the small tree that they come from, and would broadcast them.
-        subsets = subsets.repartition(self.partitions, *same).hint("merge")
-        return self._table(itemsets.join(subsets, same, "left_anti"))
+        def described(table: pa.Table) -> pa.Table:
+            return with_columns(
+                table,
+                items=labelled(table["codes"], labels),
+                size=pc.list_value_length(table["codes"]),
+                support=numbers(table["freq"], np.int64) / n_baskets,
+            )
+
+        return blocks.map(described)
 
 
 def labelled(codes: Any, labels: Any) -> Any:

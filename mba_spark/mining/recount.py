@@ -36,6 +36,8 @@ _CANDIDATES_HELD = 500_000
 _CANDIDATES_IN_BATCH = 20_000
 _ENTRIES_IN_BATCH = 30_000_000
 
+Labeller = Callable[[pa.Table], Array]
+
 
 class Counter:
     """One task's baskets, whose `items` are codes, ready to count the candidates of its prefixes."""
@@ -44,24 +46,31 @@ class Counter:
         self.baskets = baskets
         self._lists = as_lists(baskets["items"])
         self._key_of = np.where(is_prefix, np.arange(len(is_prefix)), -1).astype(np.int32)
-        self._shelves: dict[Callable[[pa.Table], Array] | None, Shelf] = {}
+        self._shelves: dict[Labeller | None, Shelf] = {}
 
     def tally(
-        self,
-        prefixes: Any,
-        itemsets: Lists,
-        *,
-        by: Callable[[pa.Table], Array] | None = None,
-        weights: Array | None = None,
+        self, prefixes: Any, itemsets: Lists, *, by: Labeller | None = None, weights: Array | None = None
     ) -> Tallies:
         """Count itemsets that hold their prefixes. `by` labels the baskets; `weights` parallels their items."""
+        shelf = self._shelf(by) if weights is None else self._shelf(by)._replace(weights=weights)
+        return tally(shelf, numbers(prefixes, np.int32), itemsets, len(self._key_of), False)
+
+    def tally_each(self, prefixes: Any, *itemsets: Lists, by: Labeller | None = None) -> list[Tallies]:
+        """Several itemsets for each prefix, in one look through its baskets. The results share entries."""
+        n_kinds, n_rows = len(itemsets), len(prefixes)
+        stacked = pa.concat_arrays([list_column(own.offsets, pa.array(own.values)) for own in itemsets])
+        in_turn = as_lists(stacked.take(np.arange(n_kinds * n_rows).reshape(n_kinds, n_rows).T.ravel()))
+        prefixes = np.repeat(numbers(prefixes, np.int32), n_kinds)
+        found = tally(self._shelf(by), prefixes, in_turn, len(self._key_of), True)
+        return [rows_of(found, np.arange(kind, len(prefixes), n_kinds)) for kind in range(n_kinds)]
+
+    def _shelf(self, by: Labeller | None) -> Shelf:
         if by not in self._shelves:
             label = (by(self.baskets) if by else np.zeros(len(self.baskets))).astype(np.int64)
             order = np.argsort(label, kind="stable").astype(np.int32)
             holders = group_lists(self._lists, order, self._key_of, len(self._key_of))
             self._shelves[by] = Shelf(self._lists, np.zeros(0), label, holders)
-        shelf = self._shelves[by] if weights is None else self._shelves[by]._replace(weights=weights)
-        return tally(shelf, numbers(prefixes, np.int32), itemsets, len(self._key_of))
+        return self._shelves[by]
 
 
 def recount(
@@ -72,15 +81,19 @@ def recount(
     carry: Callable[[pa.Table], dict[str, Any]] = lambda _: {},
     lists: Sequence[str] = (),
     min_freq: int = 1,
+    most_labels: Callable[[pa.Table], Any] = lambda _: np.inf,
 ) -> Blocks[pa.Table]:
     """`summarise` of each batch of candidates, which need a `prefix` column of codes.
 
     `carry` gives the columns that a block's baskets take along, and `lists` names those that parallel
-    `items`. Items rarer than `min_freq` must be in no candidate.
+    `items`. Items rarer than `min_freq` must be in no candidate. `most_labels` bounds the labels that
+    each candidate is counted under, which lets batches be larger.
     """
     census = baskets.census
     labels, freq, wanted = census.labels, census.freq, census.freq >= min_freq
-    n_groups = groups_for(census.reach[wanted].sum(), cores(baskets.blocks.spark))
+    n_groups = groups_for(
+        census.reach[wanted].sum(), cores(baskets.blocks.spark), all_cells=freq[wanted].sum()
+    )
     group_of = np.full(len(labels), -1, np.int32)
     group_of[wanted] = balance(census.reach[wanted], n_groups)
 
@@ -107,7 +120,7 @@ def recount(
                 continue
             counter = Counter(own_baskets, group_of == group)
             for held in batched(tables, _CANDIDATES_HELD):
-                yield from (summarise(batch, counter) for batch in _batches(held, freq))
+                yield from (summarise(batch, counter) for batch in _batches(held, freq, most_labels))
 
     sent = baskets.blocks.flat_map(send_baskets), candidates.flat_map(send_candidates)
     return exchange(*sent, partitions=n_groups).pipe(count_group)
@@ -121,7 +134,7 @@ def recount_totals(baskets: Baskets, itemsets: Blocks[pa.Table], *, min_freq: in
         return with_columns(batch, freq=totals(counter.tally(batch["prefix"], as_lists(batch["codes"]))))
 
     routed = itemsets.map(lambda table: with_columns(table, prefix=rarest(as_lists(table["codes"]), freq)))
-    return recount(baskets, routed, counted, min_freq=min_freq)
+    return recount(baskets, routed, counted, min_freq=min_freq, most_labels=lambda _: 1)
 
 
 def rarest(itemsets: Lists, freq: Array) -> Array:
@@ -136,19 +149,22 @@ def each_customer(baskets: pa.Table) -> Array:
     return np.where(known >= 0, known, known.max(initial=0) + 1 + np.arange(len(known)))
 
 
+def rows_of(tallies: Tallies, rows: Array) -> Tallies:
+    return tallies._replace(starts=tallies.starts[rows], ends=tallies.ends[rows])
+
+
 def totals(tallies: Tallies) -> Array:
     """Each itemset's count over all labels."""
     running = offsets_of(tallies.counts)
     return running[tallies.ends] - running[tallies.starts]
 
 
-def _batches(candidates: pa.Table, freq: Array) -> Iterator[pa.Table]:
-    """Candidates by prefix, few enough at a time that even an entry for each basket fits in memory."""
+def _batches(candidates: pa.Table, freq: Array, most_labels: Callable[[pa.Table], Any]) -> Iterator[pa.Table]:
+    """Candidates by prefix, few enough at a time that their entries fit in memory."""
     order = group_positions(numbers(candidates["prefix"], np.int32), len(freq)).values
     candidates = candidates.take(order)
-    entries = np.maximum(
-        freq[numbers(candidates["prefix"], np.int32)], _ENTRIES_IN_BATCH // _CANDIDATES_IN_BATCH
-    )
+    entries = np.minimum(freq[numbers(candidates["prefix"], np.int32)], most_labels(candidates))
+    entries = np.maximum(entries, _ENTRIES_IN_BATCH // _CANDIDATES_IN_BATCH)
     ends = np.append(np.flatnonzero(np.diff(np.cumsum(entries) // _ENTRIES_IN_BATCH)) + 1, len(candidates))
     for start, end in zip([0, *ends[:-1]], ends, strict=True):
         yield candidates.slice(start, end - start)

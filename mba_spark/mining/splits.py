@@ -11,6 +11,7 @@ from mba_spark.columns import as_lists, list_column, numbers
 from mba_spark.kernels.rows import Array
 
 CODES = ("antecedent_codes", "consequent_codes")
+COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_freq")
 RULES_IN_BATCH = 1 << 18
 
 

@@ -172,7 +172,7 @@ def _patterns(mined: Itemsets, kind: T.DataType) -> _Patterns:
         (confidence / (F.col("consequent_freq") / mined.n_baskets)).alias("lift"),
         (F.col("freq") / mined.n_baskets).alias("support"),
     )
-    return _Patterns(mined.frame("items", "freq").select(items("items"), "freq"), rules, mined)
+    return _Patterns(mined.df.select(items("items"), "freq"), rules, mined)
 
 
 class _ModelWriter(DefaultParamsWriter):

@@ -15,15 +15,12 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
-from pyspark.sql import types as T
 
 from mba_spark import defaults, measures, schemas
 from mba_spark.arguments import as_typed
 from mba_spark.baskets.census import coded_lists, codes_of
 from mba_spark.baskets.packed import Baskets
-from mba_spark.blocks import Blocks
+from mba_spark.blocks import Blocks, Rows
 from mba_spark.columns import (
     appended,
     as_lists,
@@ -42,11 +39,12 @@ from mba_spark.mining import recount
 from mba_spark.mining.distributed import mine
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import most_rules
+from mba_spark.mining.splits import COUNTS
 from mba_spark.mining.thresholds import count_for
 from mba_spark.mining.worker import Search
 from mba_spark.questions.comparison import stronger_here
 from mba_spark.questions.segmenting import Segmenter, segment_labels
-from mba_spark.rules.induction import COUNTS, holds_any, induce
+from mba_spark.rules.induction import induce
 from mba_spark.significance import ALPHA
 
 LEAST_COUNT = 5
@@ -135,7 +133,7 @@ def segment_rules(
     min_customers: int = defaults.MIN_CUSTOMERS,
     limit: int = defaults.LIMIT,
     not_goods: Sequence[str] = (),
-) -> DataFrame:
+) -> Rows:
     """Every segment's rules, with `is_particular` where a rule is stronger there than in the other baskets."""
     (rows, codes), census = segments.rows_and_codes, segments.baskets.census
     floors = np.array(
@@ -157,20 +155,16 @@ def segment_rules(
     tested = _compared(
         segments, rules, np.array([min(n, 10**300) for n in possible], np.float64), min_customers
     )
-    names = ("segment_by", "segment", *COUNTS)
-    schema = schemas.of(*names, "n_baskets", "p_value", "is_particular", confidence_elsewhere=T.DoubleType())
-    frame = tested.to_frame(schema)
-    if not_goods:
-        has_charge = holds_any(F.concat("antecedent", "consequent"), not_goods)
-        frame = frame.withColumn("is_particular", F.col("is_particular") & ~has_charge)
-    return frame.selectExpr(
-        *names,
-        *map(measures.formula, measures.ALWAYS),
-        "n_baskets",
-        "confidence_elsewhere",
-        "p_value",
-        "is_particular",
-    )
+    charges = codes_of(pa.array(not_goods, pa.string()), census.labels)
+
+    def described(table: pa.Table) -> pa.Table:
+        items = appended(as_lists(table["antecedent_codes"]), numbers(table["consequent_codes"], np.int32))
+        has_charge = np.logical_or.reduceat(np.isin(items.values, charges), items.offsets[:-1])
+        table = with_columns(table, is_particular=numbers(table["is_particular"], np.bool_) & ~has_charge)
+        return measures.with_measures(table, measures.ALWAYS, numbers(table["n_baskets"], np.int64))
+
+    names = ("segment_by", "segment", *COUNTS, *measures.ALWAYS, "n_baskets", "confidence_elsewhere")
+    return Rows(tested.map(described), schemas.of(*names, "p_value", "is_particular"))
 
 
 def _compared(
@@ -205,8 +199,8 @@ def _compared(
             numbers(batch[name], np.int64) for name in ("freq", "antecedent_freq", "consequent_freq")
         )
         n = numbers(own["n_baskets"], np.int64)
-        x_all = recount.totals(counter.tally(batch["prefix"], antecedents))
-        both_all = recount.totals(counter.tally(batch["prefix"], appended(antecedents, consequents)))
+        everywhere = counter.tally_each(batch["prefix"], antecedents, appended(antecedents, consequents))
+        x_all, both_all = map(recount.totals, everywhere)
         expected_elsewhere = (x_all - x) / np.maximum(n_all - n, 1) * (item_freq[consequents] - c)
         # It must be an association here, and both its confidence and its lift must be higher than elsewhere.
         higher = np.maximum(

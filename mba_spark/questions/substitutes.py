@@ -47,7 +47,7 @@ def substitutes(
 
     def rare(pairs: pa.Table, tallies: RuleTallies) -> pa.Table:
         # Both directions must agree. Fuel, which is bought alone, seems to replace everything in one of them.
-        forth, back = compared.judge(tallies), compared.judge(tallies._replace(x=tallies.c, c=tallies.x))
+        forth, back = compared.judge(tallies), compared.judge(tallies.reversed())
         item, other = as_lists(pairs["antecedent_codes"]).values, numbers(pairs["consequent_code"], np.int32)
         expected, p_value = np.minimum(forth.expected, back.expected), np.maximum(forth.p_fewer, back.p_fewer)
         table = {

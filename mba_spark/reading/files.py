@@ -3,16 +3,17 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
-from pyspark.sql import DataFrame, DataFrameReader
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 
 from mba_spark.errors import InputError, without_password
+from mba_spark.reading.window import with_folder_date
 from mba_spark.storage import Entry, Storage
 
 Format = Literal["text", "parquet", "orc", "json", "workbook"]
@@ -26,6 +27,7 @@ _FORMATS: dict[str, Format] = {
     "orc": "orc",
 }
 _FILES_CHECKED = 20
+_LISTED_WITHOUT_A_JOB = 64
 
 
 @dataclass(frozen=True)
@@ -39,18 +41,30 @@ class Files:
     folders: dict[str, str]
     # Where those folders begin, if a glob matches some of them.
     base: str | None
+    _listings: dict[str, dict[str, int]] = field(default_factory=dict)
 
     def entries(self) -> Iterator[Entry]:
         return _walk(self.storage, self.storage.glob(self.pattern))
 
+    def sizes(self, spark: SparkSession, only: Column | None) -> dict[str, int]:
+        """The files in the folders that pass `only`."""
+        if str(only) not in self._listings:
+            few = {entry.uri: entry.size for entry in islice(self.entries(), _LISTED_WITHOUT_A_JOB + 1)}
+            if only is not None or len(few) > _LISTED_WITHOUT_A_JOB:
+                listed = self.load(spark.read.format("binaryFile"), only).select("path", "length")
+                few = dict(map(tuple, listed.collect()))
+            self._listings[str(only)] = few
+        return self._listings[str(only)]
+
     def size(self) -> int:
         return sum(self.storage.size(root.uri) for root in self.storage.glob(self.pattern))
 
-    def load(self, reader: DataFrameReader) -> DataFrame:
+    def load(self, reader: DataFrameReader, only: Column | None = None) -> DataFrame:
         if self.base:
             reader = reader.option("basePath", self.base)
         # Spark either reads name=value folders as columns or looks into plain subfolders, never both.
-        return reader.option("recursiveFileLookup", not self.folders).load(self.pattern)
+        frame = reader.option("recursiveFileLookup", not self.folders).load(self.pattern)
+        return frame if only is None else with_folder_date(frame, list(self.folders)).where(only)
 
 
 def locate(storage: Storage, location: str) -> Files:
@@ -94,6 +108,13 @@ def refusing(problem: str, cure: str) -> Iterator[None]:
         lines = str(error).strip().splitlines()
         causes = [line.split(": ", 2)[-1] for line in lines if line.startswith((": ", "Caused by: "))]
         raise InputError(f"{problem}: {(causes or lines[:1])[-1][:300]}\n{cure}") from None
+
+
+def unreadable(file: str, cause: str) -> InputError:
+    return InputError(
+        f"{file} cannot be read: {cause}\n"
+        "Check that it is whole, and has the same columns and types as the other files."
+    )
 
 
 def folder_values(path: str) -> dict[str, str]:

@@ -13,12 +13,13 @@ from mba_spark.input_options import Reading, ReadOptions
 from mba_spark.reading.files import locate, refusing
 from mba_spark.reading.labels import trimmed
 from mba_spark.reading.lines import one_batch
+from mba_spark.reading.parquet import ParquetInput
 from mba_spark.reading.planning import make_plan
 from mba_spark.reading.raw import DROPPED, Raw, Wanted
 from mba_spark.reading.text import TextInput
 from mba_spark.reading.text_condition import tables_where
-from mba_spark.reading.typed import TypedInput, open_files, open_table
-from mba_spark.reading.window import window_filter
+from mba_spark.reading.typed import FileInput, TypedInput, open_table
+from mba_spark.reading.window import window_filters
 from mba_spark.reading.workbook import WorkbookInput
 from mba_spark.storage import Storage
 
@@ -85,14 +86,15 @@ def _open(spark: SparkSession, location: str, options: ReadOptions) -> Raw:
             return TextInput(spark, files, options)
         if files.format == "workbook":
             return WorkbookInput(spark, files, options)
-    return open_files(spark, files)
+    is_mounted = files.format == "parquet" and files.storage.mounted(files.first.uri)
+    return (ParquetInput if is_mounted else FileInput)(spark, files)
 
 
 def _read(
     raw: Raw, options: ReadOptions, keep: Sequence[str], where: str | None, days: tuple[date, date] | None
 ) -> Source:
     plan, reading = make_plan(raw, options, keep)
-    only = None
+    only = span = None
     if days:
         if reading.time_problem:
             raise InputError(reading.time_problem)
@@ -100,8 +102,9 @@ def _read(
             raise ConfigError(
                 f"A window needs dates, and none were taken from {raw.place}. Name them with --time-col."
             )
-        only = window_filter(raw, options, plan.time, days)
+        only, span = window_filters(raw, options, plan.time, days)
     if isinstance(raw, TypedInput):
+        raw.span = span
         tables = raw.tables(plan.wanted, only, where)
     else:
         tables = tables_where(raw, plan, only, where) if where else raw.tables(plan.wanted, only)

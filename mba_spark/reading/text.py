@@ -7,13 +7,13 @@ brings splitting, decompression, file systems and partition pruning. The parsing
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import chain, groupby, islice, pairwise
+from itertools import chain, groupby, pairwise
 from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, SparkSession
 from pyspark.sql import functions as F
 
 from mba_spark.blocks import Blocks
@@ -32,7 +32,7 @@ from mba_spark.reading.delimited import (
 from mba_spark.reading.files import Files, folder_values, is_compressed
 from mba_spark.reading.header import Header
 from mba_spark.reading.raw import Wanted, gathered
-from mba_spark.reading.window import dated_folders, with_folder_date
+from mba_spark.reading.window import dated_folders
 
 # With more large files than this there is work enough for every core without splitting any.
 _FEW_FILES = 64
@@ -86,11 +86,12 @@ class TextInput(CellInput):
         super().__init__(files.place, self._head.rows, options, dated_folders(files.folders))
         delimiter = self._head.delimiter
         self.form = f"{DELIMITERS.get(delimiter, repr(delimiter))} separated{self.header_remark}"
-        self._listings: dict[str, dict[str, int]] = {}
 
     def tables(self, wanted: Wanted, only: Column | None = None) -> Blocks[pa.Table]:
-        parser = Parser(self.options, self._head.delimiter, self.header, self._plan_splits(self._sizes(only)))
-        lines = self._load("text", only).select(
+        headers = self._plan_splits(self._files.sizes(self._spark, only))
+        parser = Parser(self.options, self._head.delimiter, self.header, headers)
+        reader = self._spark.read.format("text").option("wholetext", is_wide(self.options.encoding))
+        lines = self._files.load(reader, only).select(
             F.col("value").cast("binary").alias("line"),
             F.col("_metadata.file_path").alias("path"),
             F.col("_metadata.file_block_start").alias("start"),
@@ -100,22 +101,9 @@ class TextInput(CellInput):
 
     def estimate_rows(self, only: Column | None) -> int:
         expansion = _USUAL_COMPRESSION if is_compressed(self._files.first.name) else 1
-        return round(sum(self._sizes(only).values()) * expansion / self._head.bytes_per_row)
-
-    def _load(self, format: str, only: Column | None) -> DataFrame:
-        frame = self._files.load(
-            self._spark.read.format(format).option("wholetext", is_wide(self.options.encoding))
+        return round(
+            sum(self._files.sizes(self._spark, only).values()) * expansion / self._head.bytes_per_row
         )
-        return frame if only is None else with_folder_date(frame, list(self._files.folders)).where(only)
-
-    def _sizes(self, only: Column | None) -> dict[str, int]:
-        """The files to be read. A few are listed faster without a job, and many with one."""
-        if str(only) not in self._listings:
-            few = {entry.uri: entry.size for entry in islice(self._files.entries(), _FEW_FILES + 1)}
-            if only is not None or len(few) > _FEW_FILES:
-                few = dict(map(tuple, self._load("binaryFile", only).select("path", "length").collect()))
-            self._listings[str(only)] = few
-        return self._listings[str(only)]
 
     def _plan_splits(self, sizes: dict[str, int]) -> dict[str, Header]:
         """The header of each file that Spark may split, for tasks that begin in its middle; or forbid it."""

@@ -12,7 +12,7 @@ from mba_spark.reading.columns import quoted
 from mba_spark.reading.condition import exclusion
 from mba_spark.reading.files import Files, refusing
 from mba_spark.reading.raw import CELLS, DROPPED, ROW, Kind, Wanted, gathered, sample_rows
-from mba_spark.reading.window import dated_partitions, with_folder_date
+from mba_spark.reading.window import Span, dated_partitions, with_folder_date
 
 # Below this size, counting rows would take longer than a wrong estimate could cost.
 _COUNTED_FROM_BYTES = 64 << 20
@@ -26,6 +26,7 @@ class TypedInput:
         self.place, self.form = place, form
         self.partitions = dated_partitions(partitions)
         self.kinds = {field.name: _kind(field.dataType) for field in self.frame.schema}
+        self.span: Span | None = None
         self._samples: dict[str, list[str]] = {}
 
     def sample(self, names: Sequence[str]) -> dict[str, list[str]]:
@@ -39,7 +40,7 @@ class TypedInput:
     def tables(
         self, wanted: Wanted, only: Column | None = None, where: str | None = None
     ) -> Blocks[pa.Table]:
-        frame = self.frame if only is None else self.frame.where(only)
+        frame = self._pruned(only)
         columns = {name: F.col(quoted(name)) for name in wanted.names}
         if wanted.numbered:
             columns[ROW] = F.monotonically_increasing_id()
@@ -53,6 +54,10 @@ class TypedInput:
     def estimate_rows(self, only: Column | None) -> int:
         return 0
 
+    def _pruned(self, only: Column | None) -> DataFrame:
+        frame = self.frame if only is None else self.frame.where(only)
+        return frame.where(self.span.condition(self)) if self.span else frame
+
     def _as_text(self, name: str) -> Column:
         column = F.col(quoted(name))
         # As text, an instant would depend on the session's zone.
@@ -62,12 +67,28 @@ class TypedInput:
 class StoredInput(TypedInput):
     """Files or a catalog table, whose rows are cheap to count."""
 
-    rows_by_size: int | None = None
+    def estimate_rows(self, only: Column | None) -> int:
+        return self._pruned(only).count()
+
+
+class FileInput(StoredInput):
+    def __init__(self, spark: SparkSession, files: Files) -> None:
+        self.files, form = files, _FORMS[files.format]
+        # Spark would go by one file, and so miss a quantity column that an export gained later.
+        reader = spark.read.format(files.format).option("mergeSchema", "true")
+        cure = "Check that every file is whole and in that format."
+        if files.format == "json":
+            start = files.storage.read(files.first.uri, 100).lstrip(b"\xef\xbb\xbf \t\r\n")
+            reader = reader.options(mode="FAILFAST", multiLine=start.startswith(b"["))
+            cure = "It must be UTF-8, with one whole object on each line or one array of objects."
+        with refusing(f"{files.place} cannot be read as {form}", cure):
+            super().__init__(files.load(reader), files.place, form, list(files.folders))
 
     def estimate_rows(self, only: Column | None) -> int:
-        if self.rows_by_size is not None:
-            return self.rows_by_size
-        return (self.frame if only is None else self.frame.where(only)).count()
+        size = self.files.size()
+        if size < _COUNTED_FROM_BYTES or self.files.format == "json":
+            return size // _BYTES_PER_ROW[self.files.format]
+        return super().estimate_rows(only)
 
 
 def as_tables(frame: DataFrame, columns: dict[str, Column]) -> Blocks[pa.Table]:
@@ -84,23 +105,6 @@ def open_table(spark: SparkSession, name: str) -> StoredInput:
         frame = spark.table(name)
         partitions = [column.name for column in spark.catalog.listColumns(name) if column.isPartition]
         return StoredInput(frame, name, "catalog table", partitions)
-
-
-def open_files(spark: SparkSession, files: Files) -> StoredInput:
-    form = _FORMS[files.format]
-    # Spark would go by one file, and so miss a quantity column that an export gained later.
-    reader = spark.read.format(files.format).option("mergeSchema", "true")
-    cure = "Check that every file is whole and in that format."
-    if files.format == "json":
-        is_array = files.storage.read(files.first.uri, 100).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"[")
-        reader = reader.options(mode="FAILFAST", multiLine=is_array)
-        cure = "It must be UTF-8, with one whole object on each line or one array of objects."
-    with refusing(f"{files.place} cannot be read as {form}", cure):
-        stored = StoredInput(files.load(reader), files.place, form, list(files.folders))
-    size = files.size()
-    if size < _COUNTED_FROM_BYTES or files.format == "json":
-        stored.rows_by_size = size // _BYTES_PER_ROW[files.format]
-    return stored
 
 
 def _kind(type: T.DataType) -> Kind:

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, timedelta
-from functools import reduce
 from itertools import takewhile
-from operator import and_
+from typing import NamedTuple
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -19,6 +18,17 @@ from mba_spark.reading.times import TimeReader
 FOLDER_DATE = "year-month-day"
 
 _YEAR_FIRST = r"^(\d{4})[-/_.]?(0[1-9]|1[0-2])[-/_.]?(\d\d)(\D|$)"
+
+
+class Span(NamedTuple):
+    """The days that a typed column of times may hold. Lines with no time pass, so that the audit counts them."""
+
+    column: str
+    first: date
+    last: date
+
+    def condition(self, raw: Raw) -> Column:
+        return _dated_within(raw, *self) | F.col(quoted(self.column)).isNull()
 
 
 def calendar_partitions(partitions: Iterable[str]) -> list[str]:
@@ -62,24 +72,22 @@ def date_partition(raw: Raw, options: ReadOptions) -> str | None:
     return named[0] if len(named) == 1 else None
 
 
-def window_filter(
+def window_filters(
     raw: Raw, options: ReadOptions, reader: TimeReader, days: tuple[date, date]
-) -> Column | None:
-    """A condition that every row of these trading days passes."""
+) -> tuple[Column | None, Span | None]:
+    """What every row of these trading days passes: a condition on its partition, and a span of its time."""
     partition, time = date_partition(raw, options), reader.column
     first, last = days
     if reader.has_clock:
         first -= timedelta(days=bool(options.shop_zone))
         last += timedelta(days=bool(options.shop_zone) + bool(options.day_starts_at))
-    filters = []
+    only = None
     if partition and partition != FOLDER_DATE:
-        filters.append(_dated_within(raw, partition, first, last))
+        only = _dated_within(raw, partition, first, last)
     elif options.partition_col != "none" and (units := calendar_partitions(raw.partitions)):
-        filters.append(_calendar_within(units, first, last))
-    if time != partition and raw.kinds[time] in ("date", "timestamp", "instant"):
-        # Lines with no time pass, so that the audit counts them.
-        filters.append(_dated_within(raw, time, first, last) | F.col(quoted(time)).isNull())
-    return reduce(and_, filters) if filters else None
+        only = _calendar_within(units, first, last)
+    is_typed = time != partition and raw.kinds[time] in ("date", "timestamp", "instant")
+    return only, Span(time, first, last) if is_typed else None
 
 
 def _dated_within(raw: Raw, name: str, first: date, last: date) -> Column:

@@ -3,21 +3,22 @@
 from collections.abc import Iterator
 from itertools import combinations
 
+import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column
 from pyspark.sql import functions as F
-from pyspark.sql.types import BooleanType, DoubleType, StructField, StructType
+from pyspark.sql.types import BooleanType
 
 from mba_spark import schemas
 from mba_spark.blocks import Blocks
 from mba_spark.columns import with_columns
-from mba_spark.mining.splits import CODES
-from mba_spark.rules.induction import COUNTS, is_confident
+from mba_spark.mining.splits import CODES, COUNTS
+from mba_spark.rules.induction import is_confident
 
 
 def with_improvement(
     rules: Blocks[pa.Table], wanted: Column, min_confidence: float, partitions: int
-) -> DataFrame:
+) -> Blocks[pa.Table]:
     """The `wanted` confident rules, with `improvement` and `is_redundant`. As in R arules, only they are sub-rules.
 
     `rules` must hold the unconfident ones too, because those link a rule to its shorter sub-rules.
@@ -27,9 +28,7 @@ def with_improvement(
     frame = frame.withColumn("own", F.expr("if(confident, freq / antecedent_freq, 0D)"))
     by_consequent = frame.repartition(partitions, "consequent_codes")
     shortest_first = by_consequent.sortWithinPartitions("consequent_codes", F.size("antecedent_codes"))
-    schema = StructType([*frame.schema, StructField("improvement", DoubleType())])
-    improved = Blocks.of(shortest_first).pipe(_improvements).to_frame(schema)
-    return improved.where("confident").withColumn("is_redundant", F.col("improvement") <= 0)
+    return Blocks.of(shortest_first).pipe(_improvements)
 
 
 def _improvements(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -47,4 +46,7 @@ def _improvements(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
             best = max(shorter.get(subset, 0.0) for subset in combinations(antecedent, len(antecedent) - 1))
             current[tuple(antecedent)] = max(best, confidence)
             improvements.append(confidence - best)
-        yield with_columns(pa.table(batch), improvement=pa.array(improvements, pa.float64()))
+        gains = np.array(improvements, np.float64)
+        yield with_columns(pa.table(batch), improvement=gains, is_redundant=gains <= 0).filter(
+            batch["confident"]
+        )

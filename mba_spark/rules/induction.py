@@ -12,12 +12,11 @@ from pyspark.sql import functions as F
 from mba_spark import schemas
 from mba_spark.arguments import as_typed
 from mba_spark.blocks import Blocks, exchange
-from mba_spark.columns import as_lists, joined, scatter, with_columns
+from mba_spark.columns import as_lists, joined, places_of, scatter, with_columns
 from mba_spark.mining.itemsets import Itemsets, labelled
 from mba_spark.mining.limits import most_rules
-from mba_spark.mining.splits import RULES_IN_BATCH, splits
+from mba_spark.mining.splits import COUNTS, RULES_IN_BATCH, splits
 
-COUNTS = ("antecedent", "consequent", "freq", "antecedent_freq", "consequent_freq")
 _RULES_IN_PARTITION = 4_500_000
 
 
@@ -86,7 +85,7 @@ def _joined(side: str, *sources: Blocks[pa.Table], partitions: int) -> Blocks[pa
         return "codes" if "codes" in table.column_names else f"{side}_codes"
 
     def counted(rules: pa.Table, known: pa.Table) -> Iterator[pa.Table]:
-        places = pc.index_in(_as_keys(rules[key(rules)]), _as_keys(known["codes"]))
+        places = places_of(rules[key(rules)], known["codes"])
         rules = with_columns(rules, **{f"{side}_freq": known["freq"].take(places)})
         for start in range(0, len(rules), RULES_IN_BATCH):
             yield rules.slice(start, RULES_IN_BATCH).combine_chunks()
@@ -109,12 +108,3 @@ def _joined(side: str, *sources: Blocks[pa.Table], partitions: int) -> Blocks[pa
 
     sent = (source.flat_map(lambda table: scatter(table, [key(table)], partitions)) for source in sources)
     return exchange(*sent, partitions=partitions).pipe(receive)
-
-
-def _as_keys(column: Any) -> Any:
-    """Lists of codes as strings of bytes, because Arrow does not hash lists."""
-    keys = []
-    for lists in map(as_lists, column.chunks):
-        buffers = [None, pa.py_buffer(lists.offsets * lists.values.itemsize), pa.py_buffer(lists.values)]
-        keys.append(pa.Array.from_buffers(pa.large_binary(), len(lists.offsets) - 1, buffers))
-    return pa.chunked_array(keys)

@@ -2,26 +2,34 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
+from operator import and_
 
+import pyarrow as pa
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
+from pyspark.sql.types import BooleanType, DoubleType
 
-from mba_spark import defaults
+from mba_spark import defaults, schemas
 from mba_spark import measures as known
 from mba_spark.arguments import check_confidence, check_count, listed, normal_label
+from mba_spark.blocks import Blocks, Rows, as_frame
 from mba_spark.errors import ConfigError
 from mba_spark.kernels.tree import LONGEST
 from mba_spark.mining.eclat import codes_named
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.limits import most_rules, too_many_rules
+from mba_spark.mining.splits import COUNTS
 from mba_spark.mining.thresholds import count_for
 from mba_spark.rules.improvement import with_improvement
-from mba_spark.rules.induction import COUNTS, counts_frame, holds_any, holds_only, induce
+from mba_spark.rules.induction import holds_any, holds_only, induce
 from mba_spark.significance import ALL_ROWS, with_benjamini_hochberg, with_fisher
 
+_CORRECTED = ("fisher_bonferroni", "fisher_bh")
 
-def association_rules(
+
+def rule_table(
     itemsets: Itemsets,
     min_confidence: float = defaults.MIN_CONFIDENCE,
     *,
@@ -32,13 +40,8 @@ def association_rules(
     where: str | None = None,
     top_k: int | None = None,
     limit: int = defaults.LIMIT,
-) -> DataFrame:
-    """The rules of some itemsets that reach `min_confidence`.
-
-    The antecedent must hold one of `antecedent`, and the consequent only items of `consequent`.
-    `measures` names columns to add, `where` is a Spark SQL condition on any measure, and `top_k` keeps
-    the most frequent rules.
-    """
+) -> Rows | DataFrame:
+    """The rules stay in blocks unless a filter or a correction needs Spark SQL."""
     if not isinstance(itemsets, Itemsets):
         raise ConfigError("association_rules takes the result of eclat itself, not its DataFrame.")
     if antecedent or consequent:
@@ -54,20 +57,24 @@ def association_rules(
         _refuse_at_once(itemsets, None if is_filtered else min_confidence, max_consequent, limit)
 
     wanted = holds_only("consequent", [*map(normal_label, listed(consequent))]) if consequent else F.lit(True)
+    conditions = [wanted] if consequent else []
     if needed.isdisjoint(known.FROM_SUB_RULES):
-        rules = counts_frame(induce(itemsets, min_confidence, max_consequent=max_consequent)).where(wanted)
+        counts = induce(itemsets, min_confidence, max_consequent=max_consequent)
     else:
         every_rule = induce(itemsets, 0, max_consequent=max_consequent, with_subsets=True)
-        rules = with_improvement(every_rule, wanted, min_confidence, itemsets.partitions)
+        counts = with_improvement(every_rule, wanted, min_confidence, itemsets.partitions)
         if itemsets.containing:
-            rules = rules.where(holds_any(F.concat("antecedent", "consequent"), itemsets.containing))
+            conditions.append(holds_any(F.concat("antecedent", "consequent"), itemsets.containing))
     if antecedent:
-        rules = rules.where(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
-    rules = _measured(rules.withColumn("n_baskets", F.lit(itemsets.n_baskets).cast("long")), needed)
-    rules = (_filtered(rules, where) if where else rules).select(*COUNTS, *written)
+        conditions.append(holds_any("antecedent", [normal_label(item) for item in listed(antecedent)]))
+    rules: Rows | DataFrame = _measured(counts, needed, itemsets.n_baskets)
+    if conditions or where or not needed.isdisjoint(_CORRECTED):
+        frame = _corrected(as_frame(rules).where(reduce(and_, conditions, F.lit(True))), needed)
+        rules = (_filtered(frame, where) if where else frame).select(*COUNTS, *written)
     if top_k:
-        return rules.orderBy(F.desc("freq"), F.desc("confidence"), "antecedent", "consequent").limit(top_k)
-    if may_pass_limit and (n_rules := rules.count()) > limit:
+        order = F.desc("freq"), F.desc("confidence"), "antecedent", "consequent"
+        return as_frame(rules).orderBy(*order).limit(top_k)
+    if may_pass_limit and (n_rules := as_frame(rules).count()) > limit:
         raise too_many_rules(itemsets.tree, itemsets.n_baskets, f"{n_rules:,} rules", limit, max_consequent)
     return rules
 
@@ -87,14 +94,26 @@ def _refuse_at_once(
             raise too_many_rules(tree, itemsets.n_baskets, f"at least {least:,} rules", limit, max_consequent)
 
 
-def _measured(rules: DataFrame, needed: set[str]) -> DataFrame:
+def _measured(rules: Blocks[pa.Table], needed: set[str], n_baskets: int) -> Rows:
+    """With every needed measure that a rule has by itself."""
     if not needed.isdisjoint(known.FISHER):
-        rules = with_fisher(rules)
-    if not needed.isdisjoint({"fisher_bonferroni", "fisher_bh"}):
-        rules = rules.withColumn("n_rules", F.count("*").over(Window.partitionBy(F.expr(ALL_ROWS))))
-        rules = with_benjamini_hochberg(rules, F.col("n_rules"), p="fisher_p", q="fisher_bh")
-        rules = rules.withColumn("fisher_bonferroni", F.expr("least(fisher_p * n_rules, 1D)"))
-    return rules.selectExpr("*", *(known.formula(name) for name in known.FROM_TABLE if name in needed))
+        rules, needed = rules.map(lambda table: with_fisher(table, n_baskets)), {*needed, "fisher_p"}
+    from_table = [name for name in known.FROM_TABLE if name in needed]
+    kinds = {
+        name: BooleanType() if name == "is_redundant" else DoubleType()
+        for name in known.ALL
+        if name in needed and name not in _CORRECTED
+    }
+    measured = rules.map(lambda table: known.with_measures(table, from_table, n_baskets))
+    return Rows(measured, schemas.of(*COUNTS, **kinds))
+
+
+def _corrected(rules: DataFrame, needed: set[str]) -> DataFrame:
+    if needed.isdisjoint(_CORRECTED):
+        return rules
+    rules = rules.withColumn("n_rules", F.count("*").over(Window.partitionBy(F.expr(ALL_ROWS))))
+    rules = with_benjamini_hochberg(rules, F.col("n_rules"), p="fisher_p", q="fisher_bh")
+    return rules.withColumn("fisher_bonferroni", F.expr("least(fisher_p * n_rules, 1D)"))
 
 
 def _filtered(rules: DataFrame, condition: str) -> DataFrame:

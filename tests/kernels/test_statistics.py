@@ -39,13 +39,26 @@ def test_tallies_count_and_weigh_by_label(rows, itemset, weighted):
         assert found.sums.tolist() == [n * sum(item + 0.5 for item in [0, *itemset]) for _, n in expected]
 
 
+@given(labelled_baskets, st.lists(st.tuples(st.integers(1, 2), st.sets(st.integers(1, 5), max_size=2))))
+def test_several_itemsets_are_tallied_in_one_look(rows, candidates):
+    table = pa.table({"items": pa.array([sorted(basket) for basket, _ in rows], pa.list_(pa.int32()))})
+    counter, labels = recount.Counter(table, np.ones(6, bool)), np.array([label for _, label in rows])
+    kinds = [[sorted({prefix, *rest, *more}) for prefix, rest in candidates] for more in ([], [3])]
+    prefixes = pa.array([prefix for prefix, _ in candidates], pa.int32())
+    lists = (as_lists(pa.array(itemsets, pa.list_(pa.int32()))) for itemsets in kinds)
+    for itemsets, found in zip(kinds, counter.tally_each(prefixes, *lists, by=lambda _: labels), strict=True):
+        for itemset, start, end in zip(itemsets, found.starts, found.ends, strict=True):
+            expected = Counter(label for basket, label in rows if basket >= set(itemset))
+            assert dict(zip(found.labels[start:end], found.counts[start:end], strict=True)) == expected
+
+
 @given(labelled_baskets, st.sets(st.integers(2, 5), min_size=1, max_size=2), st.booleans(), st.booleans())
 def test_the_stratified_test_equals_a_look_at_every_basket(rows, left, by_size, planted):
     baskets = [basket | {1} if planted and left <= basket else basket for basket, _ in rows]
     outer = [key for _, key in rows]
     labels = [key * 8 + len(basket) * by_size for basket, key in zip(baskets, outer, strict=True)]
     tallies = RuleTallies(*(tallied(baskets, labels, items) for items in (set(), left, {1}, left | {1})))
-    tested = judge_rules(tallies, int(by_size), 0, 23)
+    tested = judge_rules(tallies, int(by_size), 0, 23, False)
     strata, freq = oracle.strata(baskets, left, 1, outer, by_size), oracle.count(baskets, left | {1})
     assert tested.freq[0] == freq
     assert tested.expected[0] == pytest.approx(oracle.expected(strata))
