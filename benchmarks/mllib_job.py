@@ -23,7 +23,7 @@ def main(
     os.environ["XDG_CACHE_HOME"] = str(Path(output).parent / "mllib-cache")
     # On long baskets its recursion needs more than the default stack.
     os.environ["JDK_JAVA_OPTIONS"] = "-Xss64m"
-    with own_jvm(conf, brief=conf.pop("brief", False)):
+    with own_jvm(conf, brief=conf.pop("brief", False), collector="Parallel"):
         spark = SparkSession.builder.getOrCreate()
         baskets = spark.read.parquet(lines).groupBy("basket_id").agg(F.collect_set("item").alias("items"))
         miner = FPGrowth(minSupport=min_support, minConfidence=min_confidence, numPartitions=partitions)

@@ -45,6 +45,13 @@ class SparkFailed(MbaError):
     exit_status = 1
 
 
+def unreadable(file: str, cause: str) -> InputError:
+    return InputError(
+        f"{file} cannot be read: {cause}\n"
+        "Check that it is whole, and has the same columns and types as the other files."
+    )
+
+
 _KINDS = {kind.__name__: kind for kind in (ConfigError, InputError, LimitExceeded)}
 _IN_TRANSIT = re.compile(r"mba-spark (\w+) <([0-9a-f]+)>")
 

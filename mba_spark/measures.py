@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from mba_spark.columns import numbers, with_columns
 from mba_spark.errors import ConfigError
-from mba_spark.kernels.rows import Array
+
+Array = NDArray[np.float64]
 
 
 class Table(NamedTuple):
@@ -56,11 +57,13 @@ ALL = (*FROM_TABLE, *FISHER, *FROM_SUB_RULES)
 
 def with_measures(rules: pa.Table, names: Iterable[str], n_baskets: Any) -> pa.Table:
     """Measures of `freq, antecedent_freq, consequent_freq`. One that is 0/0 is null."""
-    counts = (numbers(rules[name], np.float64) for name in ("freq", "antecedent_freq", "consequent_freq"))
+    counts = (np.asarray(rules[name], np.float64) for name in ("freq", "antecedent_freq", "consequent_freq"))
     table = Table._make([*counts, np.asarray(n_baskets, np.float64)])
     with np.errstate(divide="ignore", invalid="ignore"):
-        values = {name: _FORMULAS[name](table) for name in names}
-    return with_columns(rules, **{name: pa.array(own, mask=np.isnan(own)) for name, own in values.items()})
+        for name in names:
+            values = _FORMULAS[name](table)
+            rules = rules.append_column(name, pa.array(values, mask=np.isnan(values)))
+    return rules
 
 
 def chosen_measures(names: Iterable[str]) -> list[str]:

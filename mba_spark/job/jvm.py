@@ -32,14 +32,18 @@ def own_jvm(
     conf: Mapping[str, str],
     *,
     brief: bool,
+    collector: str = "G1",
     verbose: bool = False,
     meanwhile: Callable[[], object] = lambda: None,
 ) -> Iterator[None]:
-    """Start the JVM that PySpark will use. A `brief` job ends before the optimising compiler would pay."""
+    """Start the JVM that PySpark will use. A `brief` job ends before the optimising compiler would pay.
+
+    G1 suits blocks, because it leaves large arrays where they are.
+    """
     java = _find_java()
     archive = _class_archive(java)
     draft = archive.with_suffix(f".{os.getpid()}") if archive and not archive.exists() else None
-    options = ["-XX:+UseParallelGC", "-XX:-UsePerfData"]
+    options = [f"-XX:+Use{collector}GC", "-XX:-UsePerfData"]
     # A heap or a metaspace that starts small grows only after a full collection.
     options += ["-XX:InitialRAMPercentage=12", "-XX:MetaspaceSize=256m"]
     options += ["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []

@@ -110,13 +110,6 @@ def refusing(problem: str, cure: str) -> Iterator[None]:
         raise InputError(f"{problem}: {(causes or lines[:1])[-1][:300]}\n{cure}") from None
 
 
-def unreadable(file: str, cause: str) -> InputError:
-    return InputError(
-        f"{file} cannot be read: {cause}\n"
-        "Check that it is whole, and has the same columns and types as the other files."
-    )
-
-
 def folder_values(path: str) -> dict[str, str]:
     pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
     return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}

@@ -15,8 +15,9 @@ from pyspark.sql import Column
 from pyspark.sql.types import StructType
 
 from mba_spark.blocks import Blocks, arrow_schema, cores
+from mba_spark.errors import unreadable
 from mba_spark.reading.cells import numbered
-from mba_spark.reading.files import folder_values, unreadable
+from mba_spark.reading.files import folder_values
 from mba_spark.reading.raw import Wanted, gathered
 from mba_spark.reading.typed import FileInput
 from mba_spark.reading.window import Span, dated_folders
