@@ -3,6 +3,7 @@
 While a node's baskets are sparse, its extensions are counted from its tid list, and its children get
 tid lists over a copy of those baskets cut to the frequent extensions. Once intersecting is cheaper,
 the node's baskets are renumbered into bitmaps and the rest of the subtree is AND and popcount.
+Rows are short, so a branch at each row's end would be the main cost: the loops over rows have none.
 Stacks are explicit, because numba cannot safely cache a recursive function.
 """
 
@@ -10,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mba_spark.kernels.jit import int64, kernel, popcount, step
+from mba_spark.kernels.jit import LANES, copy_lanes, int64, kernel, popcount, prefetch, step
 from mba_spark.kernels.rows import END, Array, Lists
 from mba_spark.kernels.tree import FREQ, ITEM, LONGEST, PARENT, ROOT, choices
 
@@ -53,6 +54,7 @@ class Walk(NamedTuple):
     perfect: Array
     items: Array
     freqs: Array
+    suffixes: Array
     arena: Array
     levels: Array
 
@@ -64,7 +66,7 @@ class _Node(NamedTuple):
     optional: int
 
 
-def new_walk(n_items: int, room: int) -> Walk:
+def new_walk(n_items: int, n_cells: int, room: int) -> Walk:
     def by_item(extra: int = 1) -> Array:
         return np.zeros(n_items + extra, np.uint32)
 
@@ -72,10 +74,11 @@ def new_walk(n_items: int, room: int) -> Walk:
         records=np.empty((room, 3), np.int32),
         progress=np.zeros(3, np.int64),
         counts=by_item(),
-        met=by_item(),
+        met=by_item(2),
         perfect=by_item(),
         items=by_item(_MOST_BITMAPS),
         freqs=by_item(_MOST_BITMAPS),
+        suffixes=np.empty(n_cells + LANES, np.uint32),
         arena=np.empty(ARENA_WORDS, np.uint64),
         levels=np.empty((LONGEST + 2, 4), np.int64),
     )
@@ -135,7 +138,8 @@ def _walk_prefix(
     stack = [(rows, tids, walk.met[:0], root)]
     while stack and walk.progress[STATUS] == WALKING:
         rows, tids, names, node = stack.pop()
-        n_perfect, n_children = _count_extensions(rows, tids, node.freq, min_count, walk)
+        rows = walk.suffixes[: _gather(rows, tids, walk.suffixes)]
+        n_perfect, n_children = _count_extensions(rows, node.freq, min_count, walk)
         children = walk.met[:n_children]
         shared = parts > 1 and node.size == 1
         for child in range(n_children):
@@ -148,7 +152,7 @@ def _walk_prefix(
         first = _record(walk, bounds, node, n_perfect, int64(0), n_children, part, parts if shared else 1)
         if walk.progress[STATUS] != WALKING or n_children < 2 or node.size + 1 == bounds.max_len:
             continue
-        rows, n_rows, n_pairs = _cut_rows(rows, tids, children, walk)
+        rows, n_rows, n_pairs = _cut_rows(rows, len(tids), children, walk)
         below = _Node(first, node.freq, node.size + 1, node.optional + n_perfect)
         words = (n_rows + 63) // 64
         if not shared and _bitmaps_pay(n_children, words, n_pairs, len(rows), bounds.max_len - node.size):
@@ -165,18 +169,35 @@ def _walk_prefix(
 
 
 @step
-def _count_extensions(rows: Array, tids: Array, freq: int, min_count: int, walk: Walk) -> tuple[int, int]:
-    """Count what follows each position. The children end up in `walk.met`, and alone keep their counts."""
+def _gather(rows: Array, tids: Array, suffixes: Array) -> int:
+    """Copy what follows each position, as rows end to end; return their length."""
+    filled = 0
+    for place in range(len(tids)):
+        prefetch(rows, tids[np.uint64(min(place + 16, len(tids) - 1))])
+        at, length = int64(tids[np.uint64(place)]), int64(LANES)
+        while length == LANES and at + LANES <= len(rows):
+            length = copy_lanes(rows, at, suffixes, filled)
+            at, filled = at + length, filled + length
+        while length == LANES and rows[at] != END:
+            suffixes[filled] = rows[at]
+            at, filled = at + 1, filled + 1
+        suffixes[np.uint64(filled)] = END
+        filled += 1
+    return filled
+
+
+@step
+def _count_extensions(rows: Array, freq: int, min_count: int, walk: Walk) -> tuple[int, int]:
+    """Count the rows' items. The children end up in `walk.met`, and alone keep their counts."""
     counts, met = walk.counts, walk.met
-    n_met = np.uint64(0)
-    for start in tids:
-        at = np.uint64(start)
-        while rows[at] != END:
-            item = rows[at]
-            met[n_met] = item
-            n_met += np.uint64(counts[item] == 0)
-            counts[item] += 1
-            at += np.uint64(1)
+    n_met, spare = np.uint64(0), np.uint32(len(counts) - 1)
+    counts[spare] = 1
+    for cell in rows:
+        item = min(cell, spare)
+        met[n_met] = item
+        n_met += np.uint64(counts[item] == 0)
+        counts[item] += 1
+    counts[spare] = 0
     n_perfect = n_children = 0
     for place in range(n_met):
         item = met[place]
@@ -207,29 +228,27 @@ def _sort(values: Array) -> None:
 
 
 @kernel
-def _cut_rows(rows: Array, tids: Array, children: Array, walk: Walk) -> tuple[Array, int, int]:
+def _cut_rows(rows: Array, n_rows: int, children: Array, walk: Walk) -> tuple[Array, int, int]:
     """The node's rows as places in `children`, less those too short to hold a pair; with rows and pairs."""
-    place_after = walk.counts
-    room = len(tids) + 1
+    place_after, spare = walk.counts, np.uint32(len(walk.counts) - 1)
+    room = n_rows + 1
     for child in range(len(children)):
         place_after[children[child]] = child + 1
         room += walk.freqs[child]
     cut = np.empty(room, np.uint32)
-    one = np.uint64(1)
-    filled = np.uint64(0)
-    n_rows = n_pairs = 0
-    for start in tids:
-        at, end = np.uint64(start), filled
-        while rows[at] != END:
-            item = rows[at]
-            cut[end] = int64(place_after[item]) - 1 & 0xFFFFFFFF
-            end += np.uint64(place_after[item] != 0)
-            at += one
-        cut[end] = END
-        length = int64(end - filled)
-        filled = end + one if length > 1 else filled
-        n_rows += length > 1
-        n_pairs += length * (length - 1) >> 1
+    end = np.uint64(0)
+    for cell in rows:
+        place = place_after[min(cell, spare)]
+        cut[end] = int64(place) - 1 & 0xFFFFFFFF
+        end += np.uint64((place != 0) | (cell == END))
+    filled = length = n_rows = n_pairs = 0
+    for cell in cut[: int64(end)]:
+        cut[np.uint64(filled)] = cell
+        goes_on, is_short = int64(cell != END), int64((cell == END) & (length < 2))
+        filled += 1 - (length + 1 & -is_short)
+        n_rows += 1 - goes_on - is_short
+        n_pairs += length & -goes_on
+        length = length + 1 & -goes_on
     for item in children:
         place_after[item] = 0
     return cut[:filled], n_rows, n_pairs
@@ -238,20 +257,17 @@ def _cut_rows(rows: Array, tids: Array, children: Array, walk: Walk) -> tuple[Ar
 @kernel
 def _child_tid_lists(rows: Array, n_children: int, freqs: Array) -> Lists:
     """Child c's list is `values[offsets[c, 0]:offsets[c, 1]]`. It leaves out rows that end with c."""
-    offsets = np.empty((n_children, 2), np.int64)
+    offsets = np.empty((n_children + 1, 2), np.int64)
     room = 0
     for child in range(n_children):
         offsets[child, 0] = offsets[child, 1] = room
         room += freqs[child]
-    positions = np.empty(room, np.uint32)
-    at = one = np.uint64(1)
-    while at < len(rows):
-        while rows[at] != END:
-            child = rows[at - one]
-            positions[np.uint64(offsets[child, 1])] = at
-            offsets[child, 1] += 1
-            at += one
-        at += one + one
+    offsets[n_children, 1] = room
+    positions, spare = np.empty(room + 1, np.uint32), np.uint32(n_children)
+    for at in range(len(rows) - 1):
+        child, goes_on = min(rows[np.uint64(at)], spare), rows[np.uint64(at + 1)] != END
+        positions[np.uint64(offsets[child, 1])] = at + 1
+        offsets[child, 1] += goes_on & (child != spare)
     return Lists(offsets, positions)
 
 
@@ -271,10 +287,12 @@ def _fill_bitmaps(rows: Array, first: int, n_slots: int, words: int, arena: Arra
         arena[word] = 0
     row = 0
     for item in rows:
-        if item == END:
-            row += 1
-        elif item >= first:
-            arena[np.uint64((item - first) * words + (row >> 6))] |= np.uint64(1) << np.uint64(row & 63)
+        slot = int64(item) - first
+        has_slot = int64((slot >= 0) & (slot < n_slots))
+        arena[np.uint64((slot * words & -has_slot) + (row >> 6))] |= np.uint64(has_slot) << np.uint64(
+            row & 63
+        )
+        row += item == END
 
 
 @step

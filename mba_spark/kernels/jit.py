@@ -1,4 +1,4 @@
-"""How kernels are compiled, and the three processor instructions that numba does not name."""
+"""How kernels are compiled, and the few processor instructions that numba does not name."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.extending import intrinsic, overload
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
+LANES = 16
 
 # numba compiles a function anew for each integer type and each literal that it is given.
 int64: Callable[[Any], int] = np.int64  # type: ignore[assignment]
@@ -48,10 +48,36 @@ def prefetch(values: Any, at: Any) -> None:
     """Ask for `values[at]` of a contiguous array early, so that it is in the cache when it is read."""
 
 
+def copy_lanes(source: Any, start: Any, target: Any, at: Any) -> int:
+    """Copy `LANES` uint32 values at once. Returns the place of the first with all bits set, or else `LANES`."""
+    target[at : at + LANES] = lanes = source[start : start + LANES]
+    return [*lanes, 0xFFFFFFFF].index(0xFFFFFFFF)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _copy_lanes(_context: Any, source: Any, start: Any, target: Any, at: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.IntType(32), LANES)
+        origin, goal = (
+            builder.bitcast(_address(context, builder, kind, *own), vector.as_pointer())
+            for kind, own in ((source, args[:2]), (target, args[2:]))
+        )
+        lanes = builder.load(origin, align=4)
+        builder.store(lanes, goal, align=4)
+        marks = builder.bitcast(builder.icmp_signed("==", lanes, vector([-1] * LANES)), ir.IntType(LANES))
+        return builder.zext(builder.cttz(marks, ir.IntType(1)(0)), ir.IntType(64))
+
+    return numba.int64(source, numba.int64, target, numba.int64), generate
+
+
+def _address(context: Any, builder: Any, kind: Any, values: Any, at: Any) -> Any:
+    return builder.gep(context.make_array(kind)(context, builder, values).data, [at])
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _prefetch(_context: Any, values: Any, at: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        place = builder.gep(context.make_array(values)(context, builder, args[0]).data, [args[1]])
+        place = _address(context, builder, values, *args)
         address, option = builder.bitcast(place, ir.IntType(8).as_pointer()), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [address.type, option, option, option])
         function = builder.module.declare_intrinsic("llvm.prefetch", [address.type], kind)
@@ -73,5 +99,8 @@ def _cttz(_context: Any, word: Any) -> Any:
 
 
 overload(prefetch, inline="always")(lambda values, at: lambda values, at: _prefetch(values, at))
+overload(copy_lanes, inline="always")(
+    lambda source, start, target, at: lambda source, start, target, at: _copy_lanes(source, start, target, at)
+)
 overload(popcount)(lambda word: lambda word: _ctpop(word))
 overload(lowest_bit)(lambda word: lambda word: _cttz(word))

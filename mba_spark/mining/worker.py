@@ -44,7 +44,7 @@ def mine_rows(rows: Array, prefixes: Prefixes, n_items: int, search: Search) -> 
     tids = tid_lists(rows, is_prefix)
     thresholds = np.array(search.thresholds, np.int64)
     by_size = np.zeros((len(thresholds), tree.LONGEST + 1), np.int64)
-    walk = eclat.new_walk(n_items, _RECORDS_IN_BLOCK)
+    walk = eclat.new_walk(n_items, len(rows), _RECORDS_IN_BLOCK)
     fatal_len = _fatal_len(search.max_len, search.budget)
     blocks: list[Array] = []
     done = level = 0
