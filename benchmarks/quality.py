@@ -14,26 +14,24 @@ from mba_spark.demo.shop import Shop
 
 
 @numba.njit
-def _swap(basket, item, n_items, n_swaps, seed):
-    """Trade items between random lines, unless a basket would get an item twice."""
+def _swap(basket, starts, item, n_swaps, seed):
+    """Trade items between random lines, which are sorted by basket, unless a basket would get an item twice."""
     np.random.seed(seed)
-    held = set(basket * n_items + item)
     for _ in range(n_swaps):
         a, b = np.random.randint(len(item)), np.random.randint(len(item))
-        gained = basket[a] * n_items + item[b], basket[b] * n_items + item[a]
-        if gained[0] not in held and gained[1] not in held:
-            held.remove(basket[a] * n_items + item[a])
-            held.remove(basket[b] * n_items + item[b])
-            held.add(gained[0])
-            held.add(gained[1])
+        with_a, with_b = (
+            item[starts[basket[a]] : starts[basket[a] + 1]],
+            item[starts[basket[b]] : starts[basket[b] + 1]],
+        )
+        if item[b] not in with_a and item[a] not in with_b:
             item[a], item[b] = item[b], item[a]
 
 
 def shuffled(lines: Path, target: Path, seed: int) -> Path:
     """Every basket keeps its size and every item its total."""
-    real = pd.read_parquet(lines).drop_duplicates()
+    real = pd.read_parquet(lines).drop_duplicates().sort_values("basket_id")
     (basket, _), (item, labels) = pd.factorize(real.basket_id), pd.factorize(real["item"])
-    _swap(basket, item, len(labels), 10 * len(item), seed)
+    _swap(basket, np.append(0, np.cumsum(np.bincount(basket))), item, 10 * len(item), seed)
     pd.DataFrame({"basket_id": basket, "item": labels[item]}).to_parquet(target)
     return target
 
