@@ -31,6 +31,19 @@ def main(data: Path, work: Path) -> None:
     for stage in columns[0]:
         row(stage, *(times.get(stage, "") for times in columns))
 
+    heading("Findings", "Itemsets and rules, s", "With findings, s", "Added")
+    with_all_columns = [(title, lines, min_count) for title, (lines, min_count, _) in cases.items()]
+    for title, lines, min_count in [
+        *with_all_columns,
+        ("Complete Journey, basket and item alone", inputs.journey_products(work), 20),
+        ("1 million, basket and item alone", inputs.generated(work, 1_000_000), 50),
+    ]:
+        plain, more = (
+            our_job(work, lines, *mining(min_count, only)).seconds
+            for only in ("itemsets,rules", "itemsets,rules,findings")
+        )
+        row(title, plain, more, f"{more / plain - 1:.0%}")
+
     heading("Segments by store", "Segments", "Support", "Rules", "Unsegmented run, s", "Segmented run, s")
     for (title, (lines, _, _)), store, support in zip(
         cases.items(), ("store_id", "store"), (0.01, 0.005), strict=True

@@ -4,7 +4,6 @@ import json
 import shutil
 import statistics
 import sys
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +19,7 @@ from mba_spark.job.session import LOCAL, TUNING
 
 CORE_AND_REPORT = "items,itemsets,rules,pairs,similar_items,findings,report"
 # MLlib is run again only where a run takes less than this, and with the quick compiler where less than that.
-_REPEATED_BELOW, _BRIEF_BELOW = 30, 60
+_REPEATED_BELOW, _BRIEF_BELOW = 45, 60
 
 
 def mllib(
@@ -53,9 +52,12 @@ def best_setting(work: Path, lines: Path, min_support: float) -> tuple[tuple[int
     for setting in ((1, False), (2, False), (2, True), (1, True)):
         best = min(tried.values(), default=1800)
         if best < _BRIEF_BELOW or not setting[1]:
-            # A setting with which MLlib fails, as for lack of memory, loses.
-            with suppress(AssertionError):
+            try:
                 tried[setting] = mllib(work, lines, min_support, *setting, timeout=best)
+            except AssertionError as failure:
+                print(
+                    f"MLlib failed with {setting}: {str(failure).strip().splitlines()[-1]}", file=sys.stderr
+                )
     return min(tried.items(), key=lambda entry: entry[1])
 
 

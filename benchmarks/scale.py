@@ -1,5 +1,6 @@
 """Time and memory at ten times the baskets, and the balance of tasks on skewed data."""
 
+import os
 import statistics
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from benchmarks import inputs
-from benchmarks.timing import heading, last_manifest, mining, our_job, row
+from benchmarks.timing import event_log, heading, last_manifest, logged, mining, our_job, row
 
 
 def skewed(work: Path) -> Path:
@@ -26,48 +27,20 @@ def skewed(work: Path) -> Path:
 
 
 def main(data: Path, work: Path) -> None:
-    heading(
-        "Baskets",
-        "Count",
-        "Itemsets",
-        "Seconds",
-        "Driver, MB",
-        "JVM, MB",
-        "Worker, MB",
-        "Groups",
-        "Projected, MB",
-        "Kernel, s",
-    )
-    for millions in (1, 10):
-        run = our_job(
-            work, inputs.generated(work, millions * 10**6), *mining(50 * millions), heap="4g", memory=True
-        )
-        manifest = last_manifest(work)
-        tasks = manifest["mining_tasks"]
-        work_done = (
-            len(tasks),
-            sum(task["input_bytes"] for task in tasks) >> 20,
-            sum(task["seconds"] for task in tasks),
-        )
-        memory = (run.peak[kind] for kind in ("driver", "jvm", "worker"))
-        row(
-            f"{millions} million",
-            50 * millions,
-            f"{manifest['tables']['itemsets']:,}",
-            run.seconds,
-            *memory,
-            *work_done,
-        )
+    memory = ("Driver, MB", "JVM, MB", "Worker, MB")
+    heading("Baskets", "Tables", "Seconds", *memory, "Groups", "Task time, s", "Shuffle written, MB", "Jobs")
+    for only in ("itemsets,rules", "itemsets,rules,findings"):
+        for millions in (1, 10):
+            lines = inputs.generated(work, millions * 10**6)
+            log = [f"--set=spark.conf.{setting}" for setting in event_log(work)]
+            run = our_job(work, lines, *mining(50 * millions, only), *log, heap="4g", memory=True)
+            peaks = (run.peak[kind] for kind in ("driver", "jvm", "worker"))
+            groups = len(last_manifest(work)["mining_tasks"])
+            row(f"{millions} million", only, run.seconds, *peaks, groups, *logged(work))
 
-    heading("Skewed input", "Mean task, ms", "Slowest, ms", "Ratio", "Projected, MB")
+    heading("64 groups on skewed input", "Mean task, ms", "Slowest, ms", "Ratio")
     our_job(work, skewed(work), *mining(50, "itemsets"), "--set", "mining.groups=64")
-    tasks = last_manifest(work)["mining_tasks"]
-    times = [1000 * task["seconds"] for task in tasks]
-    projected = sum(task["input_bytes"] for task in tasks) >> 20
-    row(
-        "64 groups",
-        statistics.mean(times),
-        max(times),
-        f"{max(times) / statistics.mean(times):.2f}",
-        projected,
-    )
+    every = [1000 * task["seconds"] for task in last_manifest(work)["mining_tasks"]]
+    # A worker's first task also loads the compiled kernels.
+    for title, times in (("All tasks", every), ("Less each worker's first", every[os.cpu_count() :])):
+        row(title, statistics.mean(times), max(times), f"{max(times) / statistics.mean(times):.2f}")

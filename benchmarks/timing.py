@@ -1,5 +1,6 @@
 """Timing whole processes."""
 
+import json
 import os
 import shutil
 import statistics
@@ -77,6 +78,26 @@ def session():
 
 def last_manifest(work: Path) -> dict:
     return load(work / "out").manifest
+
+
+def event_log(work: Path) -> list[str]:
+    """Spark settings for a fresh event log, which `logged` then reads."""
+    shutil.rmtree(work / "events", ignore_errors=True)
+    (work / "events").mkdir()
+    settings = ("enabled=true", f"dir={work / 'events'}", "compress=false", "rolling.enabled=false")
+    return [f"spark.eventLog.{setting}" for setting in settings]
+
+
+def logged(work: Path) -> tuple[float, int, int]:
+    """The seconds of all tasks, the megabytes shuffled, and the number of Spark jobs."""
+    [log] = (work / "events").glob("[!.]*")
+    events = list(map(json.loads, log.read_text().splitlines()))
+    tasks = [event["Task Metrics"] for event in events if event["Event"] == "SparkListenerTaskEnd"]
+    return (
+        sum(task["Executor Run Time"] for task in tasks) / 1000,
+        sum(task["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks) >> 20,
+        sum(event["Event"] == "SparkListenerJobStart" for event in events),
+    )
 
 
 def mining(min_count: int, only: str = "itemsets,rules") -> list:

@@ -1,6 +1,5 @@
 """One standalone worker against two, each with one core, on loopback; and the bytes that are shuffled."""
 
-import json
 import os
 import shutil
 import socket
@@ -12,7 +11,18 @@ from pathlib import Path
 import psutil
 
 from benchmarks import inputs
-from benchmarks.timing import ENV, SPARK_BIN, end, heading, last_manifest, mining, row, timed
+from benchmarks.timing import (
+    ENV,
+    SPARK_BIN,
+    end,
+    event_log,
+    heading,
+    last_manifest,
+    logged,
+    mining,
+    row,
+    timed,
+)
 
 NIGHTLY = Path(__file__).parents[1] / "jobs" / "nightly.py"
 
@@ -43,20 +53,13 @@ def submit(work: Path, master: str, lines: Path, *options: object, conf: tuple[s
 
 
 def main(data: Path, work: Path) -> None:
-    lines, events = inputs.generated(work, 3_000_000), work / "events"
+    lines = inputs.generated(work, 3_000_000)
     heading("Workers", "Whole job, s", "After start-up, s", "Task time, s", "Shuffle written, MB", "Jobs")
     for n_workers in (1, 2):
-        shutil.rmtree(events, ignore_errors=True)
-        events.mkdir()
         with socket.create_server(("127.0.0.1", 0)) as free:
             port = free.getsockname()[1]
         master = f"spark://127.0.0.1:{port}"
-        log = ("enabled=true", f"dir={events}", "compress=false", "rolling.enabled=false")
-        conf = (
-            f"spark.cores.max={n_workers}",
-            "spark.executor.memory=4g",
-            *(f"spark.eventLog.{key}" for key in log),
-        )
+        conf = (f"spark.cores.max={n_workers}", "spark.executor.memory=4g", *event_log(work))
         with ExitStack() as stack:
             daemon(stack, "master.Master", "-p", port)
             time.sleep(5)
@@ -75,13 +78,9 @@ def main(data: Path, work: Path) -> None:
                 )
             time.sleep(8)
             seconds = submit(work, master, lines, *mining(150), conf=conf)
-        logged = [json.loads(line) for file in events.glob("app-*") for line in file.read_text().splitlines()]
-        tasks = [event["Task Metrics"] for event in logged if event["Event"] == "SparkListenerTaskEnd"]
         row(
             n_workers,
             seconds,
             sum(time for stage, time in last_manifest(work)["timings"].items() if stage != "Starting Spark"),
-            sum(task["Executor Run Time"] for task in tasks) / 1000,
-            sum(task["Shuffle Write Metrics"]["Shuffle Bytes Written"] for task in tasks) >> 20,
-            sum(event["Event"] == "SparkListenerJobStart" for event in logged),
+            *logged(work),
         )

@@ -39,15 +39,6 @@ class Products:
         """Those that seem by name to be a charge, a bag or fuel: nothing to bundle or to replace."""
         return [label for label in labels if _NOT_GOODS.search(self.names.get(label, label))]
 
-    def called(self, word: str) -> list[str]:
-        """The items of this name, in any letter case, with or without the code that `distinct_names` adds."""
-        typed = normal_label(word).casefold()
-        return [
-            item
-            for item, name in self.names.items()
-            if name.casefold() in (typed, f"{typed} ({item.casefold()})")
-        ]
-
 
 def read_products(
     table: pa.Table,

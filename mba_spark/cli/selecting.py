@@ -1,6 +1,6 @@
 """Filtering and sorting a stored table for `show`, a batch at a time."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mba_spark.errors import ConfigError
+from mba_spark.naming import Naming
 from mba_spark.sentences import LABEL_COLUMNS
 from mba_spark.stored import Run
 
@@ -122,30 +123,21 @@ def _labels(run: Run, item: str | None) -> Any:
     if item is None:
         return None
     labels = run.arrow("items", ["item"])["item"].to_pylist() if "items" in run.tables else [item]
-    return _texts(
-        [
-            _meant(
-                item,
-                {**{name: label for label, name in run.names.items()}, **{label: label for label in labels}},
-                "item",
-            )
-        ]
-    )
+    return _texts(_meant(item, labels, run.names, "item"))
 
 
 def _members(run: Run, category: str | None) -> Any:
     if category is None:
         return None
     items = run.arrow("items").to_pylist()
-    meant = _meant(category, {own: own for row in items if (own := row.get("category"))}, "category")
-    return _texts([row["item"] for row in items if row["category"] == meant])
+    meant = _meant(category, {own for row in items if (own := row.get("category"))}, {}, "category")
+    return _texts([row["item"] for row in items if row["category"] in meant])
 
 
-def _meant(typed: str, known: dict[str, str], what: str) -> str:
-    alike = {value for key, value in known.items() if key.casefold() == typed.strip().casefold()}
-    if typed in known or len(alike) == 1:
-        return known.get(typed) or alike.pop()
-    near = get_close_matches(typed, known, n=1)
+def _meant(typed: str, labels: Collection[str], names: Mapping[str, str], what: str) -> list[str]:
+    if meant := Naming(labels, names).meant(typed):
+        return meant
+    near = get_close_matches(typed, [*labels, *names.values()], n=1)
     raise ConfigError(f'This run has no {what} "{typed}".' + (f' Did you mean "{near[0]}"?' if near else ""))
 
 

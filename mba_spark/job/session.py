@@ -31,6 +31,7 @@ LOCAL = {
 }
 _SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
 _SMALL_INPUT_BYTES = 8 << 20
+# Of Parquet that the workers read, only blocks pass through the JVM.
 _PARQUET_DISCOUNT = 32
 
 

@@ -7,7 +7,6 @@ from dataclasses import asdict, replace
 from datetime import date, datetime, timedelta
 from fractions import Fraction
 from functools import cached_property
-from itertools import chain
 from zoneinfo import ZoneInfo
 
 import pyarrow as pa
@@ -27,6 +26,7 @@ from mba_spark.job.session import size_shuffles
 from mba_spark.mining.eclat import Scope, codes_named, deep_enough, frequent_itemsets, top_itemsets
 from mba_spark.mining.itemsets import Itemsets
 from mba_spark.mining.thresholds import count_for
+from mba_spark.naming import Naming
 from mba_spark.products import Products, distinct_names, read_products
 from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
 from mba_spark.questions.segments import Segments, split
@@ -131,11 +131,10 @@ class Steps(ExitStack):
         rules = self.settings.rules
         if not (rules.antecedent or rules.consequent):
             return rules
-        labels = set(self.baskets.census.labels.to_pylist())
+        naming = Naming(self.baskets.census.labels.to_pylist(), self.products.names)
 
         def meant(words: Sequence[str]) -> tuple[str, ...]:
-            named = ([word] if word in labels else self.products.called(word) or [word] for word in words)
-            return tuple(chain.from_iterable(named))
+            return tuple(label for word in words for label in naming.meant(word) or [word])
 
         return replace(rules, antecedent=meant(rules.antecedent), consequent=meant(rules.consequent))
 

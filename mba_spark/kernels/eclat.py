@@ -265,9 +265,9 @@ def _child_tid_lists(rows: Array, n_children: int, freqs: Array) -> Lists:
     offsets[n_children, 1] = room
     positions, spare = np.empty(room + 1, np.uint32), np.uint32(n_children)
     for at in range(len(rows) - 1):
-        child, goes_on = min(rows[np.uint64(at)], spare), rows[np.uint64(at + 1)] != END
-        positions[np.uint64(offsets[child, 1])] = at + 1
-        offsets[child, 1] += goes_on & (child != spare)
+        owner, goes_on = min(rows[np.uint64(at)], spare), rows[np.uint64(at + 1)] != END
+        positions[np.uint64(offsets[owner, 1])] = at + 1
+        offsets[owner, 1] += goes_on & (owner != spare)
     return Lists(offsets, positions)
 
 

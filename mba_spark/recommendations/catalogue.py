@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from mba_spark.arguments import normal_label
+from mba_spark.naming import Naming
 from mba_spark.recommendations.links import array_of
 
 
@@ -44,7 +45,7 @@ class Catalogue:
             if code is not None:
                 found.codes.append(code)
             elif word is not None and (text := normal_label(str(word))):
-                codes = [self._code_of[text]] if text in self._code_of else self._named(text)
+                codes = [self._code_of[label] for label in self._naming.meant(text)]
                 if len(codes) == 1:
                     found.codes.extend(codes)
                 elif text not in found.unknown:
@@ -62,19 +63,9 @@ class Catalogue:
         for code in self.best_sellers:
             yield code, "a best seller"
 
-    def _named(self, text: str) -> list[int]:
-        codes = self._codes_named.get(text.casefold(), [])
-        return [code for code in codes if self.names[code] == text] or codes
-
     @cached_property
-    def _codes_named(self) -> dict[str, list[int]]:
-        codes: dict[str, list[int]] = {}
-        for code, name in enumerate(self.names):
-            # The job tells products of one name apart as "Jam (A1)".
-            words = (self.labels[code], name, name.removesuffix(f" ({self.labels[code]})"))
-            for word in {normal_label(word).casefold() for word in words}:
-                codes.setdefault(word, []).append(code)
-        return codes
+    def _naming(self) -> Naming:
+        return Naming(self.labels, dict(zip(self.labels, self.names, strict=True)))
 
     @cached_property
     def _shelves(self) -> dict[str | None, list[int]]:

@@ -2,10 +2,13 @@ import json
 from datetime import date
 from itertools import count
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
-from mba_spark import load
+from mba_spark import load, pipeline
+from mba_spark.config.loading import load_settings
+from mba_spark.job.progress import Progress
 from mba_spark.job.publishing import Output
 from mba_spark.storage import Storage
 from tests.samples import T, write_lines
@@ -63,6 +66,19 @@ def test_a_file_system_that_is_not_the_local_one(spark, tmp_path):
     for day in (1, 2):
         publish(output, day)
     assert load(tmp_path / "out").table("items")["item"].tolist() == ["2"]
+
+
+def test_spark_reads_and_writes_what_the_workers_cannot_open(spark, job, tmp_path):
+    spark.conf.set("fs.viewfs.mounttable.tills.link./all", tmp_path.as_uri())
+    pd.read_csv(write_lines(tmp_path / "t.csv", T)).to_parquet(tmp_path / "t.parquet")
+    mounted = job(tmp_path / "t.parquet", "itemsets rules pairs", mining__min_count=1)
+    far = {"input.path": "viewfs://tills/all/t.parquet", "output.path": "viewfs://tills/all/far"}
+    settings = load_settings(overrides=far | {"output.only": list(mounted.tables), "mining.min_count": 1})
+    pipeline.run(spark, settings, Progress())
+    for name in mounted.tables:
+        ours, sparks = mounted.arrow(name), load(tmp_path / "far").arrow(name)
+        assert ours.schema.types == sparks.schema.types
+        assert sorted(ours.to_pylist(), key=str) == sorted(sparks.to_pylist(), key=str) != []
 
 
 def test_whichever_write_fails_readers_see_a_whole_run(job, tmp_path, monkeypatch):
