@@ -68,7 +68,7 @@ def with_measures(rules: pa.Table, names: Iterable[str], n_baskets: Any) -> pa.T
 
 def chosen_measures(names: Iterable[str]) -> list[str]:
     """The usual measures and those asked for, in the order of the manual. "all" asks for every one."""
-    wanted = {*ALWAYS, *names}
+    wanted = {*ALWAYS, *(name.strip() for listed in names for name in listed.split(","))}
     for unknown in sorted(wanted - {"all", *ALL}):
         near = get_close_matches(unknown.lower(), ALL, n=1)
         hint = f"Did you mean {near[0]}?" if near else f"The measures are: {', '.join(ALL)}."

@@ -1,9 +1,13 @@
 """Which item a person means by a word."""
 
+import re
 from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
 from functools import cached_property
 
 from mba_spark.arguments import normal_label
+
+_MOST_HINTS = 4
 
 
 class Naming:
@@ -17,6 +21,16 @@ class Naming:
             return [text]
         alike = self._by_word.get(text.casefold(), [])
         return [label for label in alike if self._name_of[label] == text] or alike
+
+    def hint(self, word: str) -> str:
+        """For a word that stands for no item, or for several: a sentence with a space before it, or nothing."""
+        if len(meant := self.meant(word)) > 1:
+            return f" It is the name of {', '.join(meant)}."
+        text = normal_label(word).casefold()
+        near = sorted((own for own in self._by_word if text in re.split(r"\W+", own)), key=len)
+        labels = [self._by_word[own][0] for own in near or get_close_matches(text, self._by_word, n=1)]
+        names = [f'"{self._name_of[label]}"' for label in dict.fromkeys(labels)][:_MOST_HINTS]
+        return f" Did you mean {' or '.join(names)}?" if names else ""
 
     @cached_property
     def _by_word(self) -> dict[str, list[str]]:

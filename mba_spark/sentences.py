@@ -37,8 +37,11 @@ def varied(rules: Sequence[Row], most: int) -> list[Row]:
     """The first rules that each say something new: at most one item seen before, and none a third time."""
     uses: Counter[str] = Counter()
     shown: list[Row] = []
-    for rule in rules:
-        items = [*rule["antecedent"], *rule["consequent"]]
+    itemsets = [{*rule["antecedent"], *rule["consequent"]} for rule in rules]
+    # In a steered run, one item is in every rule.
+    in_all = set.intersection(*itemsets) if itemsets else set()
+    for rule, items in zip(rules, itemsets, strict=True):
+        items -= in_all if len(in_all) == 1 else set()
         if len(shown) < most and sum(uses[item] for item in items) <= 1:
             shown.append(rule)
             uses.update(items)

@@ -54,6 +54,12 @@ class Storage:
         with closing(codec.createInputStream(stored) if codec else stored) as stream:
             return bytes(stream.readNBytes(most))
 
+    def tail(self, uri: str, n_bytes: int) -> bytes:
+        system, path = self._locate(uri)
+        with closing(system.open(path)) as stream:
+            stream.seek(self.size(uri) - n_bytes)
+            return bytes(stream.readNBytes(n_bytes))
+
     def write(self, uri: str, content: bytes) -> None:
         system, path = self._locate(uri)
         with closing(system.create(path, True)) as stream:

@@ -281,9 +281,3 @@ def test_closed_itemsets_are_found_without_a_broadcast(spark):
     closed = eclat(frame(spark, [["a", "b"], ["a"]]), min_count=1).closed()
     assert sorted(row["items"] for row in closed.collect()) == [["a"], ["a", "b"]]
     assert "Broadcast" not in closed._jdf.queryExecution().sparkPlan().toString()
-
-
-def test_lists_in_the_item_column_are_not_mined_as_items(spark):
-    lines = spark.range(50).selectExpr("id as basket_id", "concat('tea|jam', id % 3) as item")
-    with pytest.raises(Exception, match="--layout baskets"):
-        to_baskets(lines).count()

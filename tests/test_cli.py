@@ -96,7 +96,10 @@ def test_show_filters_and_sorts(command):
     assert [rule["lift"] for rule in shown("rules", "--item", "gin", "--sort", "lift", "--top", 3)] == list(
         with_gin.lift.nlargest(3)
     )
-    assert shown("rules", "--sort", "lift:asc", "--top", 1)[0]["lift"] == rules.lift.min()
+    both = shown("rules", "--antecedent", "GIN", "--item", "Tonic", "--item", "Gin")
+    from_gin = [rule.antecedent + rule.consequent for rule in rules.itertuples() if "Gin" in rule.antecedent]
+    assert len(both) == sum("Tonic" in items for items in from_gin) > 0
+    assert shown("rules", "--sort", "Lift:asc", "--top", 1)[0]["lift"] == rules.lift.min()
     assert {row["item"] for row in shown("similar_items", "--item", "Gin")} == {"Gin"}
     assert all("Drinks" in row["categories"] for row in shown("findings", "--category", "drinks") or [{}])
     for arguments, message in (
@@ -106,6 +109,17 @@ def test_show_filters_and_sorts(command):
     ):
         status, _, err = command("show", STORED, *arguments)
         assert (status, message in err) == (2, True)
+
+
+def test_show_knows_the_items_of_a_run_without_their_table(command, tmp_path):
+    (tmp_path / "in.csv").write_text("Receipt,Item\n1,Whole milk\n1,Tea\n2,Tea\n")
+    command("run", tmp_path / "in.csv", "--output", tmp_path, "--min-count", 1, "--only", "rules")
+    assert (
+        len(json.loads(command("show", tmp_path, "rules", "--item", "whole MILK", "--format", "json")[1]))
+        == 2
+    )
+    status, _, err = command("show", tmp_path, "rules", "--item", "milk")
+    assert (status, 'Did you mean "Whole milk"' in err) == (2, True)
 
 
 def test_recommend_names_unknown_items(command):

@@ -142,6 +142,12 @@ def test_groceries_has_107_pairs_among_its_findings(groceries):
     assert (found["items"].map(len) == 2).sum() == 107
 
 
+def test_steering_judges_findings_among_the_rules_that_it_allows(groceries):
+    steered = groceries("findings", mining__min_count=10, rules__consequent="whole milk").table("findings")
+    assert all("whole milk" in items for items in steered["items"])
+    assert {"yogurt", "cereals", "curd"} <= {item for items in steered["items"] for item in items}
+
+
 @pytest.mark.parametrize("kind", ["closed", "maximal"])
 def test_groceries_condensed(groceries, data, kind):
     run = groceries("itemsets", mining__min_support=0.001, mining__itemsets=kind)

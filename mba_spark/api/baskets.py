@@ -1,6 +1,6 @@
 """Lines into baskets."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -10,16 +10,15 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mba_spark.arguments import check_count, listed, normal_label
-from mba_spark.baskets.census import item_lists
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.frames import ROLE_COLUMNS, to_frame
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import group_lines, partitions_for
-from mba_spark.baskets.receipts import refuse_lists_as_items, refuse_reused_numbers
+from mba_spark.baskets.receipts import refuse_reused_numbers
 from mba_spark.blocks import in_few_partitions
 from mba_spark.errors import ConfigError
 from mba_spark.products import Products, read_products
-from mba_spark.reading import Reading, ReadOptions, read_frame
+from mba_spark.reading import ReadOptions, read_frame
 from mba_spark.reading.columns import quoted, require_column
 
 
@@ -65,14 +64,13 @@ def to_baskets(
         raise ConfigError(source.reading.time_problem or "days needs dates. Name them with time_col.")
     columns = _columns(lines, source.reading.roles.get("basket", []), roles, kept)
     partitions = partitions or partitions_for(source.lines, lines.count())
-    reading, layout = source.reading, options.get("layout", "lines")
+    named = source.reading.roles
     return to_frame(
-        group_lines(source, cleaning, partitions=partitions).pipe(lambda own: _checked(own, reading, layout)),
-        columns,
+        group_lines(source, cleaning, partitions=partitions).pipe(lambda own: _checked(own, named)), columns
     )
 
 
-def _checked(values: Iterator[pa.Table | Ledger], reading: Reading, layout: str) -> Iterator[pa.Table]:
+def _checked(values: Iterator[pa.Table | Ledger], roles: Mapping[str, Sequence[str]]) -> Iterator[pa.Table]:
     """A partition's baskets. Each is a fair sample of all, so it can judge its own receipt numbers."""
     ledger, n_baskets = Ledger(), 0
     for value in values:
@@ -80,9 +78,7 @@ def _checked(values: Iterator[pa.Table | Ledger], reading: Reading, layout: str)
             ledger.update(value)
         else:
             n_baskets += len(value)
-            refuse_reused_numbers(ledger, n_baskets, reading.roles)
-            if layout == "lines":
-                refuse_lists_as_items(ledger, n_baskets, item_lists(value)[1], reading)
+            refuse_reused_numbers(ledger, n_baskets, roles)
             yield value
 
 

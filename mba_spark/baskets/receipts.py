@@ -1,13 +1,11 @@
-"""Faults of the input that show once its baskets are counted: reused receipt numbers, and lists as items."""
+"""Receipt numbers that recur across stores or days, and so merge different visits into one basket."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from mba_spark.baskets.ledger import KEPT, Ledger
+from mba_spark.baskets.ledger import Ledger
 from mba_spark.errors import InputError
-from mba_spark.input_options import Reading
 from mba_spark.reading.columns import with_value
-from mba_spark.reading.shapes import list_separator, refuse_layout
 
 # A few receipts left open overnight are worth a note. More than this share means reused numbers.
 _MOST_MIXED = 0.001
@@ -34,10 +32,3 @@ def refuse_reused_numbers(ledger: Ledger, n_baskets: int, roles: Mapping[str, Se
                 f"Name every column that tells receipts apart, as in: {key}\n"
                 f"If they are meant to be one basket, use --{role}-col none."
             )
-
-
-def refuse_lists_as_items(ledger: Ledger, n_baskets: int, labels: Any, reading: Reading) -> None:
-    """For the lines layout. The reader spares typed input a look at its items, since the counts show the same."""
-    if 2 < n_baskets == ledger["lines", KEPT] and list_separator(labels[:2000].to_pylist()):
-        column = with_value("--item-col", reading.roles["item"][0])
-        refuse_layout(reading.description.rpartition(": ")[0], "lines", "baskets", f" {column}")

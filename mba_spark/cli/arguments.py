@@ -87,8 +87,12 @@ def parser() -> ArgumentParser:
 
     show = _with_output(command("show", "showing", "print a table of a run"), default_top=20)
     show.add_argument("table", metavar="TABLE", help="such as findings, rules or items")
-    show.add_argument("--item", metavar="X", help="only rows with this item, by label or name")
-    show.add_argument("--consequent", metavar="X", help="only rules that lead to this item")
+    for option, about in (
+        ("--item", "only rows with this item, by label or name"),
+        ("--antecedent", "only rules that start from this item"),
+        ("--consequent", "only rules that lead to this item"),
+    ):
+        show.add_argument(option, metavar="X", action="append", default=[], help=f"{about}; repeatable")
     show.add_argument("--category", metavar="X", help="only rows with an item of this category")
     show.add_argument("--sort", metavar="COL", help="best first; COL:asc or COL:desc says which way")
 

@@ -1,7 +1,6 @@
 """Filtering and sorting a stored table for `show`, a batch at a time."""
 
-from collections.abc import Collection, Mapping
-from difflib import get_close_matches
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -44,8 +43,9 @@ def select(
     run: Run,
     name: str,
     *,
-    item: str | None,
-    consequent: str | None,
+    item: Sequence[str],
+    antecedent: Sequence[str],
+    consequent: Sequence[str],
     category: str | None,
     sort: str | None,
     top: int | None,
@@ -55,14 +55,15 @@ def select(
     usual = _USUAL_ORDER.get(name, ["rank"] if "rank" in schema.names else [])
     keys = [_sort_key(schema, text) for text in ([sort] if sort else []) + usual]
     columns = ["item"] if name in _BY_ITEM else [column for column in LABEL_COLUMNS if column in schema.names]
-    if consequent and "consequent" not in schema.names:
-        raise ConfigError(f"The table {name} has no consequent. Use --item.")
-    asked = (
-        (columns, _labels(run, item)),
-        (columns, _members(run, category)),
-        (["consequent"], _labels(run, consequent)),
-    )
-    wanted = [(within, labels) for within, labels in asked if labels is not None]
+    if (antecedent or consequent) and "consequent" not in schema.names:
+        raise ConfigError(f"The table {name} holds no rules. Use --item.")
+    wanted = [(columns, _members(run, category))] if category else []
+    if item or antecedent or consequent:
+        naming = Naming(_labels(run, name), run.names)
+        asked = ((columns, item), (["antecedent"], antecedent), (["consequent"], consequent))
+        wanted += [
+            (within, _texts(_meant(word, naming, "item"))) for within, words in asked for word in words
+        ]
     kept, n_rows = [pa.Table.from_batches([], schema)], 0
     for batch in (batch for part in run.parts(name) for batch in part.iter_batches(1 << 18)):
         table = pa.Table.from_batches([batch])
@@ -99,7 +100,7 @@ def _sortable(column: Any) -> Any:
 
 
 def _sort_key(schema: pa.Schema, text: str) -> tuple[str, str]:
-    name, _, way = text.partition(":")
+    name, _, way = text.lower().partition(":")
     if name not in schema.names or way not in ("", "asc", "desc"):
         raise ConfigError(f'Cannot sort by "{text}". The columns are: {", ".join(schema.names)}.')
     kind = schema.field(name).type
@@ -119,26 +120,32 @@ def _holding(table: pa.Table, columns: list[str], labels: Any) -> pa.Table:
     )
 
 
-def _labels(run: Run, item: str | None) -> Any:
-    if item is None:
-        return None
-    labels = run.arrow("items", ["item"])["item"].to_pylist() if "items" in run.tables else [item]
-    return _texts(_meant(item, labels, run.names, "item"))
+def _labels(run: Run, name: str) -> list[str]:
+    """The run's items, or in a run without that table, those of the table that is shown."""
+    labels: set[str] = set()
+    for part in run.parts("items" if "items" in run.tables else name):
+        for batch in part.iter_batches(
+            columns=[own for own in LABEL_COLUMNS if own in part.schema_arrow.names]
+        ):
+            for column in batch.columns:
+                labels.update(
+                    (column.flatten() if pa.types.is_list(column.type) else column).unique().to_pylist()
+                )
+    return sorted(labels)
 
 
-def _members(run: Run, category: str | None) -> Any:
-    if category is None:
-        return None
-    items = run.arrow("items").to_pylist()
-    meant = _meant(category, {own for row in items if (own := row.get("category"))}, {}, "category")
+def _members(run: Run, category: str) -> Any:
+    items = run.arrow("items").to_pylist() if "items" in run.tables else []
+    if not (categories := {own for row in items if (own := row.get("category"))}):
+        raise ConfigError("This run has no categories. They come from --products, and are kept in `items`.")
+    meant = _meant(category, Naming(sorted(categories), {}), "category")
     return _texts([row["item"] for row in items if row["category"] in meant])
 
 
-def _meant(typed: str, labels: Collection[str], names: Mapping[str, str], what: str) -> list[str]:
-    if meant := Naming(labels, names).meant(typed):
+def _meant(typed: str, naming: Naming, what: str) -> list[str]:
+    if meant := naming.meant(typed):
         return meant
-    near = get_close_matches(typed, [*labels, *names.values()], n=1)
-    raise ConfigError(f'This run has no {what} "{typed}".' + (f' Did you mean "{near[0]}"?' if near else ""))
+    raise ConfigError(f'The results have no {what} "{typed}".{naming.hint(typed)}')
 
 
 def _texts(texts: Collection[str]) -> Any:

@@ -29,21 +29,25 @@ def show(arguments: Namespace) -> None:
     from mba_spark.cli.selecting import select
 
     run, top = load(arguments.output), arguments.top or arguments.default_top
-    wanted = {name: getattr(arguments, name) for name in ("item", "consequent", "category", "sort")}
+    wanted = {
+        name: getattr(arguments, name) for name in ("item", "antecedent", "consequent", "category", "sort")
+    }
     if arguments.format != "table":
         return _print_data(select(run, arguments.table, **wanted, top=arguments.top)[0], arguments.format)
     is_shortlist = arguments.table == "findings" and not (
-        arguments.sort or arguments.item or arguments.consequent
+        arguments.sort or arguments.item or arguments.antecedent or arguments.consequent
     )
     table, n_rows = select(run, arguments.table, **wanted, top=top * 50 if is_shortlist else top)
     rows = table.to_pylist()
     if is_shortlist and len(rows) > top:
         rows = varied(rows, top)
-    sorted_by = [arguments.sort.partition(":")[0]] if arguments.sort else []
+    sorted_by = [arguments.sort.partition(":")[0].lower()] if arguments.sort else []
     usual = _USUAL_COLUMNS.get(arguments.table, "").split() or table.column_names
-    columns = [
-        name for name in dict.fromkeys(usual + sorted_by) if table[name].null_count < max(len(table), 1)
-    ]
+    # Columns are cut from the right where they do not fit.
+    in_order = dict.fromkeys(
+        [*usual[:3], *sorted_by, *usual] if usual == table.column_names else usual + sorted_by
+    )
+    columns = [name for name in in_order if table[name].null_count < max(len(table), 1)]
     no_room = print_rows(console(), rows, columns, run.names)
     told = f"{len(rows):,} of {n_rows:,} rows."
     told += " Findings that repeat an item are passed over; --sort rank shows them." * (
@@ -63,8 +67,10 @@ def recommend(arguments: Namespace) -> None:
         exclude=arguments.exclude,
         history=arguments.history,
     )
-    if unknown := run.recommender.catalogue.find([*arguments.items, *arguments.exclude]).unknown:
-        print(printable(f"Not known to this run: {', '.join(unknown)}"), file=sys.stderr)
+    catalogue = run.recommender.catalogue
+    for word in catalogue.find([*arguments.items, *arguments.exclude]).unknown:
+        hint = catalogue.naming.hint(word) or " This run does not know it."
+        print(printable(f'"{word}" was passed over.{hint}'), file=sys.stderr)
     rows = [{name: getattr(one, name) for name in ("item", "name", "score", "reason")} for one in found]
     if arguments.format == "table":
         print_rows(console(), rows, ["name", "score", "reason"], {})

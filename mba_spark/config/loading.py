@@ -101,6 +101,7 @@ def _explained(error: ValidationError) -> ConfigError:
     if isinstance(own := problem.get("ctx", {}).get("error"), ConfigError):
         return own
     key = ".".join(map(str, problem["loc"][:2]))
+    cure = " Write 1% as 0.01." if str(problem["input"]).endswith("%") else ""
     return ConfigError(
-        f"The setting {key} is {problem['input']!r}. {problem['msg'].replace('Input', 'It', 1)}."
+        f"The setting {key} is {problem['input']!r}. {problem['msg'].replace('Input', 'It', 1)}.{cure}"
     )

@@ -28,6 +28,7 @@ from mba_spark.findings.adjusted import recount_rules
 from mba_spark.findings.strata import Strata, named_splits, stratify
 from mba_spark.kernels.rows import Lists
 from mba_spark.kernels.strata import RuleTallies
+from mba_spark.mining.eclat import codes_named
 from mba_spark.mining.itemsets import Itemsets, labelled
 from mba_spark.mining.recount import Counter, each_customer, recount, totals
 from mba_spark.mining.splits import COUNTS, splits
@@ -62,7 +63,9 @@ def findings(
 def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequent: int) -> DataFrame:
     """Rules whose q-value is small among all rules of their length that the frequent items could form."""
     sizes = np.arange(LONGEST_FINDING + 1)
-    possible = np.array([max(size * comb(n_frequent, size), 1) for size in sizes.tolist()], np.float64)
+    n_others = n_frequent - _n_anchors(baskets, itemsets) if itemsets.containing else 0
+    n_itemsets = [comb(n_frequent, size) - comb(n_others, size) for size in sizes.tolist()]
+    possible = np.maximum(sizes * np.array(n_itemsets, np.float64), 1)
     # No p-value above this can have a small q-value, so such rules never reach the sort.
     hopeless = ALPHA * np.minimum(sizes * itemsets.tree.by_size()[sizes] / possible, 1)
 
@@ -95,6 +98,12 @@ def _significant(baskets: Baskets, itemsets: Itemsets, strata: Strata, n_frequen
     n_tests = F.expr(f"if(size = 2, {possible[2]}D, {possible[3]}D)")
     ranked = with_benjamini_hochberg(tests.repartition(2, "size"), n_tests, family="size")
     return ranked.where(f"q_value <= {ALPHA}")
+
+
+def _n_anchors(baskets: Baskets, itemsets: Itemsets) -> int:
+    """How many of the frequent items the mining was steered to. Only rules with one of them are tried."""
+    codes = np.unique(codes_named(baskets.census.labels, itemsets.containing))
+    return int(np.count_nonzero(baskets.census.freq[codes] >= itemsets.min_count))
 
 
 def _directions(itemsets: pa.Table) -> Iterator[pa.Table]:

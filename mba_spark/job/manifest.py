@@ -4,20 +4,20 @@ from typing import Any
 
 from mba_spark import __version__
 from mba_spark.audit import audit
-from mba_spark.baskets.ledger import EXCLUDED
-from mba_spark.baskets.receipts import refuse_lists_as_items
+from mba_spark.baskets.ledger import EXCLUDED, READ
 from mba_spark.config.loading import recorded
 from mba_spark.errors import GateFailed, InputError
 from mba_spark.findings.strata import sizes_vary
 from mba_spark.job.steps import Steps
+from mba_spark.reading.columns import with_value
+from mba_spark.reading.shapes import list_separator, refuse_layout
 from mba_spark.stored import FORMAT_VERSION
 
 
 def describe_input(steps: Steps) -> dict[str, Any]:
     """The manifest as far as the input gives it."""
     census, reading = steps.baskets.census, steps.source.reading
-    if steps.settings.input.layout == "lines":
-        refuse_lists_as_items(steps.baskets.ledger, census.n_baskets, census.labels, reading)
+    _refuse_lists_as_items(steps)
     checked = audit(steps.baskets, reading, steps.products)
     wanted = steps.settings.cleaning
     if (wanted.exclude_items or wanted.exclude_pattern) and EXCLUDED not in checked["lines"]["dropped"]:
@@ -47,6 +47,15 @@ def describe_input(steps: Steps) -> dict[str, Any]:
         "files": [],
         "not_made": {},
     }
+
+
+def _refuse_lists_as_items(steps: Steps) -> None:
+    """The reader spares typed files a look at their items, since the counts show the same at no cost."""
+    census, options = steps.baskets.census, steps.settings.input
+    is_one_line_each = census.n_baskets > 2 and census.n_baskets == steps.baskets.ledger["lines", READ]
+    if options.layout == "lines" and is_one_line_each and list_separator(census.labels[:2000].to_pylist()):
+        column = with_value("--item-col", steps.source.reading.roles["item"][0])
+        refuse_layout(str(options.path), "lines", "baskets", f" {column}")
 
 
 def describe_mining(steps: Steps) -> dict[str, Any]:

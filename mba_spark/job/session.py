@@ -1,5 +1,6 @@
 """The job's SparkSession: the one that spark-submit prepared, or one that the job sizes itself."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -58,6 +59,8 @@ def open_session(
             conf.setIfMissing(key, value)
         if not verbose:
             conf.setIfMissing("spark.log.level", "OFF")
+            # PySpark logs a faulty condition with its whole stack, which the job tells in two lines.
+            logging.disable(logging.ERROR)
         spark = SparkSession.builder.config(conf=conf).appName("mba-spark").getOrCreate()
         stack.callback(spark.stop)
         Thread(target=_warm_up, args=[spark], daemon=True).start()

@@ -30,4 +30,11 @@ def write_rows(rows: Rows, folder: Path) -> int:
         draft.replace(folder / f"part-{task.partitionId():05}.parquet")
 
     folder.mkdir()
-    return sum(rows.blocks.pipe(lambda tables: [sum(write(tables))]).collect())
+    counts = rows.blocks.pipe(lambda tables: [sum(write(tables))]).collect()
+    if not counts:
+        # Adaptive execution runs no task for an empty shuffle.
+        pq.write_table(schema.empty_table(), folder / "part-00000.parquet", store_schema=False)
+    for draft in folder.glob(".*"):
+        draft.unlink(missing_ok=True)
+    (folder / "_SUCCESS").touch()
+    return sum(counts)

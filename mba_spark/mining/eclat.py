@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any
 
@@ -26,6 +25,7 @@ from mba_spark.mining.limits import too_many_itemsets
 from mba_spark.mining.recount import recount_totals
 from mba_spark.mining.thresholds import AUTO_BUDGET, count_for, least_evidence, rising_counts, round_supports
 from mba_spark.mining.worker import Search
+from mba_spark.naming import Naming
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -101,9 +101,7 @@ def codes_named(labels: Any, names: Sequence[str]) -> Array:
     codes = codes_of(pa.array([normal_label(name) for name in names], pa.string()), labels)
     if (codes < 0).any():
         unknown = names[int(codes.argmin())]
-        known = {label.casefold(): label for label in labels.to_pylist()}
-        near = get_close_matches(unknown.casefold(), known, n=1)
-        hint = f' Did you mean "{known[near[0]]}"?' if near else " Name items as the input spells them."
+        hint = Naming(labels.to_pylist(), {}).hint(unknown) or " Name items as the input spells them."
         raise ConfigError(f'No basket holds the item "{unknown}".{hint}')
     return codes
 

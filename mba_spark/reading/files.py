@@ -51,8 +51,9 @@ class Files:
         if str(only) not in self._listings:
             few = {entry.uri: entry.size for entry in islice(self.entries(), _LISTED_WITHOUT_A_JOB + 1)}
             if only is not None or len(few) > _LISTED_WITHOUT_A_JOB:
-                listed = self.load(spark.read.format("binaryFile"), only).select("path", "length")
-                few = dict(map(tuple, listed.collect()))
+                listed = self.load(spark.read.format("binaryFile"), only)
+                rows = listed.select("_metadata.file_path", "_metadata.file_size").collect()
+                few = {unquote(uri): size for uri, size in rows}
             self._listings[str(only)] = few
         return self._listings[str(only)]
 
@@ -96,6 +97,7 @@ def locate(storage: Storage, location: str) -> Files:
     format = _FORMATS.get(_extension(first.name)) or _format_by_content(storage, first)
     base = None if is_literal else _above_matched_partitions(location, root)
     folders = folder_values(first.uri.removeprefix(base or root.uri))
+    _refuse_strays(storage, root, first)
     return Files(storage, place, pattern, format, first, folders, base)
 
 
@@ -111,8 +113,10 @@ def refusing(problem: str, cure: str) -> Iterator[None]:
 
 
 def folder_values(path: str) -> dict[str, str]:
-    pairs = (folder.split("=", 1) for folder in path.split("/")[:-1] if "=" in folder)
-    return {unquote(name): unquote(value).replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in pairs}
+    """Of folders with one name, in any letter case, the innermost counts."""
+    pairs = (map(unquote, folder.split("=", 1)) for folder in path.split("/")[:-1] if "=" in folder)
+    innermost = {name.lower(): (name, value) for name, value in pairs}
+    return {name: value.replace("__HIVE_DEFAULT_PARTITION__", "") for name, value in innermost.values()}
 
 
 def is_compressed(name: str) -> bool:
@@ -129,12 +133,29 @@ def _above_matched_partitions(glob: str, match: Entry) -> str | None:
 
 def _walk(storage: Storage, entries: Iterable[Entry]) -> Iterator[Entry]:
     for entry in sorted(entries):
-        if entry.name.startswith((".", "_", "~$")) and "=" not in entry.name:
+        if _is_skipped(entry.name):
             continue
         if entry.is_folder:
             yield from _walk(storage, storage.children(entry.uri))
         elif entry.size:
             yield entry
+
+
+def _is_skipped(name: str) -> bool:
+    """As Spark has it, and a spreadsheet's lock file too."""
+    is_hidden = name.startswith((".", "~$")) or (name.startswith("_") and "=" not in name)
+    return is_hidden or name.endswith("._COPYING_")
+
+
+def _refuse_strays(storage: Storage, root: Entry, first: Entry) -> None:
+    """Beside name=value folders, Spark would pass over other files in silence."""
+    if root.is_folder and re.match(r"/?[^/]*=[^/]*/", first.uri.removeprefix(root.uri)):
+        for stray in _walk(storage, (entry for entry in storage.children(root.uri) if "=" not in entry.name)):
+            if _extension(stray.name) == _extension(first.name):
+                raise InputError(
+                    f"{stray.uri} lies outside the name=value folders that hold the other files.\n"
+                    "Move it into one, or choose the folders with a glob."
+                )
 
 
 def _extension(name: str) -> str:

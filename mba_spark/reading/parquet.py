@@ -7,7 +7,9 @@ at a time, which takes five times as long as Arrow's own reader.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -43,7 +45,8 @@ class ParquetInput(FileInput):
             # These need Spark SQL.
             return super().tables(wanted, only, where)
         spark = self.frame.sparkSession
-        sizes = {mounted_path(uri): size for uri, size in self.files.sizes(spark, only).items()}
+        uris = map(unquote, self.frame.inputFiles()) if only is None else self.files.sizes(spark, only)
+        sizes = {path: size for path in map(mounted_path, uris) if (size := Path(path).stat().st_size)}
         n_tasks = cores(spark) * max(-(-sum(sizes.values()) // (_TASK_BYTES * cores(spark))), 1)
         parts = _dealt(sizes, n_tasks)
         schema = arrow_schema(StructType([self.frame.schema[name] for name in wanted.names]))

@@ -1,7 +1,10 @@
 """Which column is the time, and how its dates are to be read."""
 
 import re
+from dataclasses import replace
 from typing import Literal, NamedTuple
+
+import pyarrow as pa
 
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.input_options import ReadOptions
@@ -20,6 +23,7 @@ from mba_spark.reading.numbers import AMBIGUOUS
 from mba_spark.reading.raw import Raw, survey
 from mba_spark.reading.roles import Roles, several_note
 from mba_spark.reading.times import ORDER_CURE, TimeReader
+from mba_spark.reading.typed import FileInput
 from mba_spark.reading.window import date_partition
 
 Content = Literal["moment", "date", "clock", "other"]
@@ -68,7 +72,7 @@ def choose_time(raw: Raw, options: ReadOptions, given: Roles, notes: list[str]) 
     clock = clocks[0] if len(clocks) == 1 else None
     columns = (*holding["moment"], *holding["date"], column, *clocks)
     values = [] if raw.kinds[column] == "date" else raw.sample([column])[column]
-    _check_zones(column, values, options)
+    options = _with_stored_zone(raw, column, values, options, notes)
     order, problem = _date_order(raw, column, values, options)
     if problem:
         return TimeChoice(None, columns, problem)
@@ -146,13 +150,21 @@ def _date_order(
     return next(iter(orders), None), None
 
 
-def _check_zones(column: str, values: list[str], options: ReadOptions) -> None:
-    if (
-        options.shop_zone
-        and not options.stored_zone
-        and any(re.fullmatch(r"\d{18,19}", value) for value in values)
-    ):
-        raise ConfigError(
-            f'Column "{column}" holds nanoseconds, and Spark does not pass on their zone.\n'
-            "Name it, as in --set input.stored_zone=UTC."
-        )
+def _with_stored_zone(
+    raw: Raw, column: str, values: list[str], options: ReadOptions, notes: list[str]
+) -> ReadOptions:
+    """Nanoseconds count from 1970 in UTC where the column has a zone, and on the wall clock where it has none."""
+    is_instant = raw.kinds[column] == "instant"
+    if any(re.fullmatch(r"\d{18,19}", value) for value in values):
+        stored = raw.stored_type(column) if isinstance(raw, FileInput) else None
+        if stored is not None and pa.types.is_timestamp(stored):
+            is_instant = stored.tz is not None
+        elif options.shop_zone and not options.stored_zone:
+            raise ConfigError(
+                f'Column "{column}" holds nanoseconds, and nothing tells their zone.\n'
+                "If the times had any zone when they were saved, use --set input.stored_zone=UTC. "
+                "If not, name the zone of their clock."
+            )
+    if is_instant and not options.shop_zone:
+        notes.append(f"{column} was read in UTC. For the shop's own hours and days, set input.shop_zone.")
+    return replace(options, stored_zone="UTC") if is_instant and options.shop_zone else options

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
@@ -89,6 +90,15 @@ class FileInput(StoredInput):
         if size < _COUNTED_FROM_BYTES or self.files.format == "json":
             return size // _BYTES_PER_ROW[self.files.format]
         return super().estimate_rows(only)
+
+    def stored_type(self, name: str) -> pa.DataType | None:
+        """As the first Parquet file has it. Spark passes on a nanosecond time as a bare number."""
+        if self.files.format != "parquet":
+            return None
+        storage, uri = self.files.storage, self.files.first.uri
+        footer = storage.tail(uri, 8 + int.from_bytes(storage.tail(uri, 8)[:4], "little"))
+        schema = pq.read_schema(pa.BufferReader(b"PAR1" + footer))
+        return schema.field(name).type if name in schema.names else None
 
 
 def as_tables(frame: DataFrame, columns: dict[str, Column]) -> Blocks[pa.Table]:

@@ -45,7 +45,7 @@ class Catalogue:
             if code is not None:
                 found.codes.append(code)
             elif word is not None and (text := normal_label(str(word))):
-                codes = [self._code_of[label] for label in self._naming.meant(text)]
+                codes = [self._code_of[label] for label in self.naming.meant(text)]
                 if len(codes) == 1:
                     found.codes.extend(codes)
                 elif text not in found.unknown:
@@ -64,7 +64,7 @@ class Catalogue:
             yield code, "a best seller"
 
     @cached_property
-    def _naming(self) -> Naming:
+    def naming(self) -> Naming:
         return Naming(self.labels, dict(zip(self.labels, self.names, strict=True)))
 
     @cached_property

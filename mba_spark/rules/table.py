@@ -123,6 +123,6 @@ def _filtered(rules: DataFrame, condition: str) -> DataFrame:
     except AnalysisException as error:
         raise ConfigError(
             f'The rule filter "{condition}" is not a condition on rules: {str(error).strip().splitlines()[0]}\n'
-            f"It may use: {', '.join((*COUNTS, *known.ALL))}."
+            f"Join conditions with AND, OR and NOT. They may use: {', '.join((*COUNTS, *known.ALL))}."
         ) from None
     return filtered

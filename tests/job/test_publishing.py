@@ -6,10 +6,12 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
-from mba_spark import load, pipeline
+from mba_spark import load, pipeline, schemas
+from mba_spark.blocks import Blocks, Rows, exchange
 from mba_spark.config.loading import load_settings
 from mba_spark.job.progress import Progress
 from mba_spark.job.publishing import Output
+from mba_spark.job.writing import write_rows
 from mba_spark.storage import Storage
 from tests.samples import T, write_lines
 
@@ -79,6 +81,18 @@ def test_spark_reads_and_writes_what_the_workers_cannot_open(spark, job, tmp_pat
         ours, sparks = mounted.arrow(name), load(tmp_path / "far").arrow(name)
         assert ours.schema.types == sparks.schema.types
         assert sorted(ours.to_pylist(), key=str) == sorted(sparks.to_pylist(), key=str) != []
+
+
+def test_an_empty_table_has_a_file_and_no_draft_is_left(spark, tmp_path):
+    def leaving_a_draft():
+        (tmp_path / "left" / ".draft").touch()
+        yield pa.table({"freq": [1]})
+
+    nothing = exchange(Blocks.made_by(spark, lambda: []), partitions=2)
+    for name, blocks, n_rows in (("empty", nothing, 0), ("left", Blocks.made_by(spark, leaving_a_draft), 1)):
+        assert write_rows(Rows(blocks, schemas.of("freq")), tmp_path / name) == n_rows
+        assert pd.read_parquet(tmp_path / name).freq.tolist() == [1] * n_rows
+        assert not list((tmp_path / name).glob(".*"))
 
 
 def test_whichever_write_fails_readers_see_a_whole_run(job, tmp_path, monkeypatch):

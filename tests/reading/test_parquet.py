@@ -92,3 +92,26 @@ def test_a_damaged_page_is_refused(spark, tmp_path):
     path.write_bytes(path.read_bytes().replace(b"Toast", b"Roast", 1))
     with pytest.raises(InputError, match=r"a\.parquet cannot be read"):
         read_input(spark, str(path), ReadOptions()).lines.collect()
+
+
+@pytest.mark.parametrize("days", [None, WINDOW])
+def test_only_the_inputs_own_files_and_folders_count(spark, tmp_path, days):
+    root = tmp_path / "year=1999" / "sales"
+    folder = root / "path=web" / "Year=2024" / "Month=1" / "Day=31"
+    (folder / ".tmp=1").mkdir(parents=True)
+    for name in ("a.parquet", "b.parquet._COPYING_", ".c=1.parquet", ".tmp=1/d.parquet"):
+        pq.write_table(pa.table({"order": [1], "item": [name]}), folder / name)
+    assert [(row["item"], row["day"]) for row in both_ways(spark, root, days)] == [("a.parquet", WINDOW[0])]
+    (folder / ".c=1.parquet").rename(root / "total.parquet")
+    with pytest.raises(InputError, match=r"total\.parquet lies outside"):
+        both_ways(spark, root, days)
+
+
+@pytest.mark.parametrize("stored_zone", [None, "Europe/London"])
+@pytest.mark.parametrize("zone", [None, "Europe/London", "Asia/Tokyo"])
+def test_nanoseconds_keep_their_zone(spark, tmp_path, zone, stored_zone):
+    noon = datetime(2024, 7, 1, 11, tzinfo=UTC) if zone else datetime(2024, 7, 1, 12)
+    times = pa.array([noon], pa.timestamp("ns", zone))
+    pq.write_table(pa.table({"order": [1], "item": ["a"], "time": times}), tmp_path / "a.parquet")
+    [line] = both_ways(spark, tmp_path, shop_zone="Europe/London", stored_zone=stored_zone)
+    assert line["time"] == datetime(2024, 7, 1, 12)
