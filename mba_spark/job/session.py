@@ -31,9 +31,7 @@ LOCAL = {
     "spark.python.daemon.module": "mba_spark.job.daemon",
 }
 _SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
-_SMALL_INPUT_BYTES = 8 << 20
-# Of Parquet that the workers read, only blocks pass through the JVM.
-_PARQUET_DISCOUNT = 32
+_SMALL_INPUT_BYTES = 256 << 20
 
 
 @contextmanager
@@ -106,12 +104,7 @@ def _is_brief(settings: Settings) -> bool:
     if not (settings.spark.master or "local").startswith("local"):
         return False
     path = Path(settings.input.path or "")
-
-    def carried(file: Path) -> int:
-        is_read_by_workers = file.suffix == ".parquet" and not settings.cleaning.keep_where
-        return file.stat().st_size // (_PARQUET_DISCOUNT if is_read_by_workers else 1)
-
     with suppress(OSError):
-        sizes = accumulate(map(carried, path.rglob("*") if path.is_dir() else [path]))
+        sizes = accumulate(file.stat().st_size for file in (path.rglob("*") if path.is_dir() else [path]))
         return all(total < _SMALL_INPUT_BYTES for total in sizes)
     return False
