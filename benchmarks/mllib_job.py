@@ -1,6 +1,7 @@
 """MLlib's side of a race: Parquet lines in, itemsets and rules out.
 
-It starts its JVM as our job does, with the same flags, and has Kryo and the partitions it is told.
+It starts and stops its JVM as our job does, with the same flags but for the collector that suits it.
+It has Kryo, and the partitions that it is told.
 """
 
 import json
@@ -12,7 +13,7 @@ from pyspark.ml.fpm import FPGrowth
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
-from mba_spark.job.jvm import own_jvm
+from mba_spark.job.jvm import own_jvm, stop_quickly
 
 
 def main(
@@ -21,7 +22,7 @@ def main(
     conf["spark.serializer"] = "org.apache.spark.serializer.KryoSerializer"
     # An archive of its own, so that the classes which MLlib loads are in it.
     os.environ["XDG_CACHE_HOME"] = str(Path(output).parent / "mllib-cache")
-    # On long baskets its recursion needs more than the default stack.
+    # With the default stack it fails now and then on Online Retail's long baskets.
     os.environ["JDK_JAVA_OPTIONS"] = "-Xss64m"
     with own_jvm(conf, brief=conf.pop("brief", False), collector="Parallel"):
         spark = SparkSession.builder.getOrCreate()
@@ -31,7 +32,7 @@ def main(
         # Uncached, the itemsets would be mined again for each side of the rule join.
         model.freqItemsets.persist().write.parquet(f"{output}/itemsets")
         model.associationRules.write.parquet(f"{output}/rules")
-        spark.stop()
+        stop_quickly(spark)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Starting a JVM of our own, quickly and quietly."""
+"""Starting and stopping a JVM of our own, quickly and quietly."""
 
 import hashlib
 import os
@@ -11,11 +11,14 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from threading import Thread
+from typing import Any
 
 import pyspark
 from pyspark import SparkConf, SparkContext
 from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
+from pyspark.sql import SparkSession
 
 from mba_spark.errors import ConfigError
 
@@ -77,6 +80,17 @@ def own_jvm(
         SparkContext._gateway = SparkContext._jvm = None
     if draft and archive:
         _keep_archive(gateway.proc, draft, archive)
+
+
+def stop_quickly(spark: SparkSession) -> None:
+    """PySpark would wait up to a second for its accumulators' server, which only polls."""
+    context: Any = spark.sparkContext
+    server, context._accumulatorServer = context._accumulatorServer, None
+    spark.stop()
+    if server:
+        # The JVM may now hang up on it.
+        server.handle_error = lambda *_: None
+        Thread(target=server.shutdown, daemon=True).start()
 
 
 def _find_java() -> Path:

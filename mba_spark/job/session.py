@@ -13,7 +13,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from mba_spark.config.model import Settings
-from mba_spark.job.jvm import own_jvm
+from mba_spark.job.jvm import own_jvm, stop_quickly
 
 # The job routes and sizes its own shuffles, so adaptive execution would only add planning time.
 TUNING = {
@@ -60,7 +60,7 @@ def open_session(
             # PySpark logs a faulty condition with its whole stack, which the job tells in two lines.
             logging.disable(logging.ERROR)
         spark = SparkSession.builder.config(conf=conf).appName("mba-spark").getOrCreate()
-        stack.callback(spark.stop)
+        stack.callback(stop_quickly, spark)
         Thread(target=_warm_up, args=[spark], daemon=True).start()
         yield spark
 
