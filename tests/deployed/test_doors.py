@@ -6,7 +6,6 @@ import socket
 import subprocess
 import sys
 import time
-from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -131,15 +130,11 @@ def test_a_missing_or_old_java_gets_one_line(start, tmp_path, java, message):
 def test_spark_submit_on_two_executors_which_both_mine(start, shop, tmp_path):
     finish(submit(start, "local-cluster[2,1,1024]", shop[0], SPARK_SCALA_VERSION="2.13"))
     assert_exact(tmp_path, shop[1])
-    # The miner's notes are the last thing that is collected before the first table is written.
-    jobs = [
-        (job["Properties"].get("callSite.short", ""), job["Stage IDs"])
-        for job in events(tmp_path, "JobStart")
-    ]
-    mining = next(
-        max(stages) for (site, stages), (then, _) in pairwise(jobs) if "blocks.py" in site and not then
-    )
-    tasks = [event["Task Info"] for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == mining]
+    # Mining ends the last job before the two that write the tables.
+    mining = max(events(tmp_path, "JobStart")[-3]["Stage IDs"])
+    ended = [event for event in events(tmp_path, "TaskEnd") if event["Stage ID"] == mining]
+    assert all(event["Task Metrics"]["Shuffle Read Metrics"]["Total Records Read"] for event in ended)
+    tasks = [event["Task Info"] for event in ended]
     assert len({task["Executor ID"] for task in tasks}) == 2
 
 
