@@ -193,6 +193,11 @@ def cores(spark: SparkSession) -> int:
         return 8
 
 
+def tasks_for(amount: float, most_in_task: int, n_cores: int) -> int:
+    """The fewest tasks that hold the amount, in whole rounds of the cores."""
+    return n_cores * max(1, int(-(-amount // (most_in_task * n_cores))))
+
+
 def in_few_partitions(frame: DataFrame) -> DataFrame:
     """A DataFrame fit for Python on one machine, where Spark's usual 200 tasks would take a minute."""
     try:

@@ -14,7 +14,7 @@ from mba_spark.baskets.census import Census
 from mba_spark.baskets.cleaning import Cleaning, clean, key_columns
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.returns import match_returns
-from mba_spark.blocks import Blocks, Note, cores, exchange
+from mba_spark.blocks import Blocks, Note, cores, exchange, tasks_for
 from mba_spark.columns import joined, scatter
 from mba_spark.reading import Source
 
@@ -75,8 +75,7 @@ class _Summary:
 
 def partitions_for(blocks: Blocks[Any], n_lines: int) -> int:
     """Whole rounds of the cores, and enough that a task's lines fit in memory."""
-    n_cores = cores(blocks.spark)
-    return n_cores * max(1, -(-n_lines // (_LINES_IN_PARTITION * n_cores)))
+    return tasks_for(n_lines, _LINES_IN_PARTITION, cores(blocks.spark))
 
 
 def group_lines(source: Source, cleaning: Cleaning, *, partitions: int) -> Blocks[pa.Table | Ledger]:

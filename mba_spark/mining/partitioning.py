@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mba_spark.baskets.census import Census
+from mba_spark.blocks import tasks_for
 from mba_spark.columns import offsets_of
 from mba_spark.kernels.eclat import Prefixes
 from mba_spark.kernels.rows import Array, Lists
@@ -66,9 +67,7 @@ def groups_for(cells: float, cores: int, *, all_cells: int) -> int:
 
     `cells` counts a basket again for each prefix, but a group never gets more than `all_cells`.
     """
-    if all_cells <= _CELLS_IN_GROUP:
-        return cores
-    return cores * max(1, int(np.ceil(cells / (_CELLS_IN_GROUP * cores))))
+    return cores if all_cells <= _CELLS_IN_GROUP else tasks_for(cells, _CELLS_IN_GROUP, cores)
 
 
 def balance(costs: Array, n_groups: int) -> Array:

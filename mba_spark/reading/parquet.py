@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import Column
 from pyspark.sql.types import StructType
 
-from mba_spark.blocks import Blocks, arrow_schema, cores
+from mba_spark.blocks import Blocks, arrow_schema, cores, tasks_for
 from mba_spark.errors import unreadable
 from mba_spark.reading.cells import numbered
 from mba_spark.reading.files import folder_values
@@ -47,7 +47,7 @@ class ParquetInput(FileInput):
         spark = self.frame.sparkSession
         uris = map(unquote, self.frame.inputFiles()) if only is None else self.files.sizes(spark, only)
         sizes = {path: size for path in map(mounted_path, uris) if (size := Path(path).stat().st_size)}
-        n_tasks = cores(spark) * max(-(-sum(sizes.values()) // (_TASK_BYTES * cores(spark))), 1)
+        n_tasks = tasks_for(sum(sizes.values()), _TASK_BYTES, cores(spark))
         parts = _dealt(sizes, n_tasks)
         schema = arrow_schema(StructType([self.frame.schema[name] for name in wanted.names]))
         reader = _Reader(schema, self.partitions, self.span)

@@ -31,15 +31,15 @@ _CORRECTED = ("fisher_bonferroni", "fisher_bh")
 
 def rule_table(
     itemsets: Itemsets,
-    min_confidence: float = defaults.MIN_CONFIDENCE,
+    min_confidence: float,
     *,
-    max_consequent: int = 1,
-    antecedent: str | Sequence[str] = (),
-    consequent: str | Sequence[str] = (),
-    measures: str | Sequence[str] = (),
-    where: str | None = None,
-    top_k: int | None = None,
-    limit: int = defaults.LIMIT,
+    max_consequent: int,
+    antecedent: str | Sequence[str],
+    consequent: str | Sequence[str],
+    measures: str | Sequence[str],
+    where: str | None,
+    top_k: int | None,
+    limit: int,
 ) -> Rows | DataFrame:
     """The rules stay in blocks unless a filter or a correction needs Spark SQL."""
     if not isinstance(itemsets, Itemsets):
