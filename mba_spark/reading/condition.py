@@ -1,6 +1,7 @@
 """The user's Spark SQL condition on the lines to keep.
 
-Only the columns that it names visit the JVM as rows. The rest of each table rides along, pickled into its first row.
+Only the columns that it names visit the JVM as columns. The whole table rides along as a pickle, of which each
+row carries an equal slice, so that no row is large however long the table is.
 """
 
 import pickle
@@ -16,16 +17,20 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import BooleanType
 
+from mba_spark.engine.arrays import combine_chunks
 from mba_spark.engine.blocks import Blocks
 from mba_spark.errors import ConfigError
 from mba_spark.reading.column_names import comma_separated, quoted
-from mba_spark.reading.labels import MISSING, as_mask, trimmed
+from mba_spark.reading.labels import MISSING, NO_TEXT, as_mask, trimmed
 from mba_spark.reading.lines import Plan, one_batch
 from mba_spark.reading.numbers import Marks, as_numbers, decimal_evidence, proven_mark, readings
-from mba_spark.reading.raw import DROPPED, Raw
+from mba_spark.reading.raw import Raw, dropping
 from mba_spark.reading.times import TimeReader
 
 EXCLUDED = "excluded by condition"
+
+_SLICE, _ROWS_LEFT = "_mba_slice", "_mba_rows_left"
+_REORDERED = "cleaning.keep_where must judge each line by itself, with no window or large subquery."
 
 
 def mentioned(raw: Raw, where: str) -> list[str]:
@@ -35,19 +40,27 @@ def mentioned(raw: Raw, where: str) -> list[str]:
 
 
 def judged(tables: Blocks[pa.Table], raw: Raw, plan: Plan, where: str) -> Blocks[pa.Table]:
-    """The tables, with the condition's verdict in DROPPED."""
+    """The tables, with the lines that fail the condition marked as dropped."""
     views = {name: _view(raw, plan, name) for name in mentioned(raw, where)}
 
     def sent(table: pa.Table) -> pa.Table:
-        rows, places = one_batch(table), np.arange(len(table))
-        block = pa.array([pickle.dumps(table), None], pa.binary()).take(np.minimum(places, 1))
-        columns = [block, pa.array(places), *(view(rows) for view in views.values())]
+        rows, rows_left = one_batch(table), np.arange(len(table))[::-1]
+        columns = [_in_slices(table), pa.array(rows_left), *(view(rows) for view in views.values())]
         return pa.table(columns, [f"c{at}" for at in range(len(columns))])
 
     schema = from_arrow_schema(sent(raw.schema.empty_table()).schema, prefer_timestamp_ntz=True)
-    frame = tables.map(sent).to_frame(schema).toDF("_mba_block", "_mba_place", *views)
-    verdicts = frame.select("_mba_block", "_mba_place", _is_kept(frame, where, list(raw.kinds)).alias("kept"))
+    frame = tables.map(sent).to_frame(schema).toDF(_SLICE, _ROWS_LEFT, *views)
+    verdicts = frame.select(_SLICE, _ROWS_LEFT, _is_kept(frame, where, list(raw.kinds)).alias("kept"))
     return Blocks.of(verdicts).pipe(_with_verdicts)
+
+
+def _in_slices(table: pa.Table) -> pa.Array:
+    """The table's pickle, cut into a slice for each of its rows."""
+    content = pickle.dumps(table)
+    offsets = np.linspace(0, len(content), len(table) + 1).round().astype(np.int32)
+    return pa.Array.from_buffers(
+        pa.binary(), len(table), [None, pa.py_buffer(offsets), pa.py_buffer(content)]
+    )
 
 
 def _view(raw: Raw, plan: Plan, name: str) -> Callable[[pa.RecordBatch], pa.Array]:
@@ -90,20 +103,23 @@ def _is_kept(frame: DataFrame, where: str, columns: list[str]) -> Column:
 
 
 def _with_verdicts(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Spark cuts the rows into batches of its own, so each table waits for its verdicts."""
-    waiting: list[pa.Table] = []
-    kept, places = np.zeros(0, bool), np.zeros(0, np.int64)
+    """Spark cuts the rows into batches of its own, so each table waits for its last row."""
+    waiting: list[pa.RecordBatch] = []
     for batch in batches:
-        waiting += map(pickle.loads, batch["_mba_block"].drop_null().to_pylist())
-        kept, places = np.append(kept, as_mask(batch["kept"])), np.append(places, batch["_mba_place"])
-        while waiting and np.array_equal(places[: len(waiting[0])], np.arange(len(waiting[0]))):
-            table = waiting.pop(0)
-            reasons = pc.if_else(kept[: len(table)], None, pa.scalar(EXCLUDED))
-            if DROPPED in table.column_names:
-                table, reasons = table.drop_columns(DROPPED), pc.coalesce(table[DROPPED], reasons)
-            yield table.append_column(DROPPED, reasons)
-            kept, places = kept[len(table) :], places[len(table) :]
-    if waiting or len(kept):
-        raise ConfigError(
-            "cleaning.keep_where must judge each line by itself, with no window or large subquery."
-        )
+        start = 0
+        for last in np.flatnonzero(batch[_ROWS_LEFT].to_numpy() == 0).tolist():
+            yield _judged_table(pa.Table.from_batches([*waiting, batch[start : last + 1]]))
+            waiting, start = [], last + 1
+        waiting.append(batch[start:])
+    if any(map(len, waiting)):
+        raise ConfigError(_REORDERED)
+
+
+def _judged_table(rows: pa.Table) -> pa.Table:
+    """The table that these rows carry, with a reason to drop each line that the condition does not keep."""
+    slices, rows_left, kept = map(combine_chunks, rows.columns)
+    if not np.array_equal(rows_left, np.arange(len(rows))[::-1]):
+        raise ConfigError(_REORDERED)
+    content = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], slices.cast(pa.binary())), b"")
+    table = pickle.loads(content[0].as_buffer())
+    return dropping(table, pc.if_else(as_mask(kept), NO_TEXT, EXCLUDED))

@@ -14,7 +14,7 @@ from mba_spark.engine.placing import dealt_by
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.column_names import comma_separated, find_column
 from mba_spark.reading.labels import NO_TEXT, as_ids, read_distinct
-from mba_spark.reading.raw import DROPPED, FILE, Raw, Record, Span, Wanted, gathered
+from mba_spark.reading.raw import DROPPED, FILE, Raw, Record, Span, Wanted, dropping, gathered
 from mba_spark.reading.roles import ROLES, inferred_roles
 from mba_spark.settings.input import ReadOptions
 
@@ -158,9 +158,7 @@ def _joined(
                 lines = lines.append_column(name, receipts[name].take(found))
             # A line with no key is dropped later, for that reason.
             reasons = pc.if_else(pc.and_(found.is_null(), lines[_KEY].is_valid()), NO_RECEIPT, NO_TEXT)
-            if DROPPED in lines.column_names:
-                lines, reasons = lines.drop_columns(DROPPED), pc.coalesce(lines[DROPPED], reasons)
-            yield lines.drop_columns(_KEY).append_column(DROPPED, reasons)
+            yield dropping(lines.drop_columns(_KEY), reasons)
 
 
 def _one_for_each_key(receipts: pa.Table, key: Sequence[str], place: str) -> pa.Table:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark import TaskContext
 
 from mba_spark.engine.blocks import Blocks
@@ -144,6 +145,13 @@ def gathered(batches: Iterable[pa.Table | pa.RecordBatch]) -> Iterator[pa.Table]
             run, rows, size = [], 0, 0
     if rows:
         yield pa.concat_tables(run)
+
+
+def dropping(table: pa.Table, reasons: pa.Array) -> pa.Table:
+    """The table with more reasons in DROPPED. A row that has one already keeps it."""
+    if DROPPED in table.column_names:
+        table, reasons = table.drop_columns(DROPPED), pc.coalesce(table[DROPPED], reasons)
+    return table.append_column(DROPPED, reasons)
 
 
 def numbered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

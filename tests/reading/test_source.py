@@ -325,3 +325,10 @@ def test_a_side_table(spark, tmp_path):
 def test_a_side_table_spells_items_as_the_lines_do(spark, tmp_path):
     path = write(tmp_path / "a.csv", "order,item\n1,1001.0\n1,1001\n")
     assert read_table(spark, str(path), ReadOptions())["item"].to_pylist() == ["1001.0", "1001"]
+
+
+def test_a_condition_judges_tables_that_span_several_of_sparks_batches(spark, tmp_path):
+    n_lines = 70_000
+    rows = "".join(f"{at // 3},item {at % 50},{at % 7 - 1}\n" for at in range(n_lines))
+    lines = lines_of(spark, write(tmp_path / "long.csv", f"order,item,qty\n{rows}"), where="qty > 0")
+    assert lines["dropped"].is_null().to_pylist() == [at % 7 > 1 for at in range(n_lines)]
