@@ -11,6 +11,8 @@ _SECRET_PARAMETER = re.compile(
     r"(?i)((?:[?&;][\w.-]*(?:password|pwd|secret|token|sig|signature|credential|key)|[:,/](?:password|pwd))=)"
     r"(?:\{[^}]*\}|[^&;\s\"']+)"
 )
+# After a slash, the same shape is a part of a URI.
+_EMAIL = re.compile(r"(?<![\w.+/-])[\w.+-]+@[\w-]+(?:\.[\w-]+)*\.[a-zA-Z]{2,}")
 
 
 def without_password(text: str) -> str:
@@ -24,7 +26,8 @@ class MbaError(Exception):
     exit_status = 2
 
     def __init__(self, message: str) -> None:
-        super().__init__(without_password(message))
+        # Messages end up in logs and status records, and a misplaced cell may hold a customer's address.
+        super().__init__(_EMAIL.sub("***", without_password(message)))
 
 
 class ConfigError(MbaError, ValueError):

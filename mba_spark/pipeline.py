@@ -91,14 +91,16 @@ def run(spark: SparkSession, settings: Settings, progress: Progress, lines: "Fra
         return Outcome(manifest, top, output.storage.resolved(folder.uri), is_latest, notes)
 
 
-def check(spark: SparkSession, settings: Settings, progress: Progress) -> tuple[dict[str, Any], list[str]]:
-    """What a run would read, and which results it would make. Nothing is left behind."""
+def check(spark: SparkSession, settings: Settings, progress: Progress, manifest: dict[str, Any]) -> list[str]:
+    """The tables that a run would make. Nothing is left behind.
+
+    `manifest` is filled with what a run would read, also where a gate then raises.
+    """
     stage = partial(_stage, spark, progress)
-    manifest: dict[str, Any] = {}
     with hiding_credentials(spark, settings.spark.conf), described(spark, _CHECKS):
         output, analysis = Output(spark, settings.output.path), Analysis.unread(None, settings, spark, stage)
         with _checked(analysis, output, manifest, stage) as (_, names):
-            return manifest, names
+            return names
 
 
 @contextmanager

@@ -13,8 +13,18 @@ settings.register_profile("quick", derandomize=True, deadline=None, suppress_hea
 settings.load_profile("quick")
 
 
+SLOW_FOLDERS = {"deployed", "platforms", "real_size"}
+
+
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that start Spark in another process go first, so that one application runs at a time."""
+    """Marks each test as slow or quick, by its folder and by what it needs."""
+    for item in items:
+        if item.path.parent.name in SLOW_FOLDERS or {"opened", "visit"}.intersection(item.fixturenames):
+            item.add_marker("slow")
+        elif "spark" not in item.fixturenames and not item.get_closest_marker("slow"):
+            item.add_marker("quick")
+    # Tests that start Spark in another process go first, so that one application runs at a time.
     items.sort(key=lambda item: item.path.parent.name != "deployed")
 
 

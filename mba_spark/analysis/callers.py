@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 Frame: TypeAlias = "DataFrame | pd.DataFrame"
 
+_COLLECTIONS = (list, tuple, set, frozenset)
+
 
 def running_session() -> SparkSession | None:
     """The caller's session, also where another thread started it."""
@@ -51,9 +53,13 @@ def catalog_conf(location: str | None, settings: Settings) -> dict[str, str]:
 
 
 def as_spark_frame(spark: SparkSession, frame: Any) -> DataFrame:
-    """A named index of pandas counts as columns."""
+    """A named index of pandas counts as columns. A list of lists is the column `items`."""
     if hasattr(type(frame), "sparkSession"):
         return frame
+    if isinstance(frame, list | tuple) and frame and all(isinstance(row, _COLLECTIONS) for row in frame):
+        import pandas as pd
+
+        frame = pd.DataFrame({"items": frame})
     if not hasattr(frame, "iloc") or not hasattr(frame, "columns"):
         raise InputError(f"A DataFrame of Spark or pandas is needed here, and not a {type(frame).__name__}.")
     frame = (
@@ -68,13 +74,19 @@ def as_spark_frame(spark: SparkSession, frame: Any) -> DataFrame:
     return frame_of(spark, pa.table(columns, list(map(str, frame.columns))))
 
 
+def _as_text(value: object) -> str | list[str]:
+    if isinstance(value, _COLLECTIONS):
+        return sorted(str(item) for item in value if item is not None and item == item)
+    return str(value)
+
+
 def _as_arrow(column: "pd.Series") -> pa.Array:
     """In a type that every Spark takes."""
     try:
         values = pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError):
-        # Such as a spreadsheet's codes, of which some are numbers and some text.
-        values = pa.array(column.map(str, na_action="ignore").astype(object), pa.string(), from_pandas=True)
+        # Such as frozensets, or a spreadsheet's codes, of which some are numbers and some text.
+        values = pa.array(column.map(_as_text, na_action="ignore").astype(object), from_pandas=True)
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
     if pa.types.is_timestamp(values.type):
         return values.cast(pa.timestamp("us", values.type.tz and "UTC"), safe=False)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, replace
 from datetime import date, datetime, timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
@@ -13,6 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark.baskets.audit import audit, refuse_wrong_baskets
 from mba_spark.baskets.cleaning import Cleaning
+from mba_spark.baskets.corrections import corrected, swapped_dates, without_days
 from mba_spark.baskets.frames import names_carried_by, pack_frame, reading_of
 from mba_spark.baskets.packed import Baskets, partitions_for, read_baskets
 from mba_spark.baskets.products import Products, distinct_names, read_products
@@ -21,10 +22,11 @@ from mba_spark.engine.failures import refusing_bad_input
 from mba_spark.engine.once import Once
 from mba_spark.engine.tuning import size_shuffles
 from mba_spark.errors import ConfigError, EmptyWindow, InputError
-from mba_spark.reading import Query, Reading, ReadOptions, find_column, read_input, read_table
+from mba_spark.reading import Query, Reading, ReadOptions, Source, find_column, read_input, read_table
+from mba_spark.reading.cures import with_tried_cures
 from mba_spark.reading.description import described_roles
 from mba_spark.reading.labels import trimmed
-from mba_spark.settings.checks import normal_label
+from mba_spark.settings.checks import as_list, normal_label
 from mba_spark.settings.input import QUERY
 from mba_spark.settings.model import Settings
 
@@ -43,8 +45,6 @@ class Shop:
     ) -> None:
         self.spark, self.lines, self.settings = spark, lines, settings
         self._products = settings.products.path if products is None else products
-        if settings.products.level and self._products is None:
-            raise ConfigError("--level is a column of the product table. Name that table with --products.")
         zone = settings.input.shop_zone
         today = datetime.now(ZoneInfo(zone) if zone else None).date()
         self.days = settings.window.span(today)
@@ -91,6 +91,9 @@ class Shop:
         def deciding(chosen: Settings) -> tuple[object, ...]:
             return chosen.input, chosen.cleaning, chosen.window, chosen.products, chosen.limits.basket_items
 
+        # A shop whose input was refused serves nobody.
+        if ("baskets", self.days) not in self._remembered:
+            return False
         columns = {name for name in settings.segments.by if find_column(self.reading.columns, name)}
         return deciding(settings) == deciding(self.settings) and columns <= set(self.reading.kept)
 
@@ -108,7 +111,7 @@ class Shop:
         for baskets in read:
             for (item, name), n_lines in baskets.ledger.of("name").items():
                 seen[item].append((-n_lines, normal_label(name)))
-        table = self._product_table(self.reading).rolled_up(read[0].ledger.of("revenue of item"))
+        table = self._product_table(self.reading, self.days).rolled_up(read[0].ledger.of("revenue of item"))
         names = {item: min(spellings)[1] for item, spellings in seen.items()} | dict(table.names)
         labels = dict.fromkeys(label for baskets in read for label in baskets.census.labels.to_pylist())
         return replace(table, names=distinct_names(names, list(labels)))
@@ -128,29 +131,55 @@ class Shop:
         return self.lines if isinstance(self.lines, str) else "The DataFrame"
 
     def _read(self, days: tuple[date, date] | None) -> tuple[Baskets, Reading]:
+        return with_tried_cures(partial(self._read_with, days), self.settings.input)
+
+    def _read_with(self, days: tuple[date, date] | None, options: ReadOptions) -> tuple[Baskets, Reading]:
+        with refusing_bad_input():
+            source = self._source(days, options)
+            reading, lines = source.reading, self.lines
+            partitions = self.partitions or partitions_for(
+                source.lines, reading.estimated_lines if isinstance(lines, str) else lines.count()
+            )
+            size_shuffles(self.spark, partitions)
+            first = self._cleaning(days, reading)
+            self._packed.append(baskets := read_baskets(source, first, partitions=partitions))
+            if (cleaning := corrected(first, baskets.ledger)) != first:
+                baskets.close()
+                self._packed.append(baskets := read_baskets(source, cleaning, partitions=partitions))
+        refuse_wrong_baskets(baskets, reading, cleaning, self._place)
+        if options.swap_day_and_month is None and (problem := swapped_dates(baskets.ledger.of("day"))):
+            if days:
+                raise InputError(problem)
+            return without_days(baskets), replace(reading, time_problem=problem)
+        return baskets, reading
+
+    def _source(self, days: tuple[date, date] | None, options: ReadOptions) -> Source:
         settings, lines = self.settings, self.lines
         location = lines if isinstance(lines, str) else in_few_partitions(lines)
-        source = read_input(
+        return read_input(
             self.spark,
             Query(query) if (query := settings.input.query) and self._place == QUERY else location,
-            settings.input,
+            options,
             headers=settings.input.headers,
             keep=settings.segments.by,
             where=settings.cleaning.keep_where,
             days=days,
+            product_columns=self._product_columns(),
         )
-        partitions = self.partitions or partitions_for(
-            source.lines, source.reading.estimated_lines if isinstance(lines, str) else lines.count()
-        )
-        size_shuffles(self.spark, partitions)
-        with refusing_bad_input():
-            baskets = read_baskets(source, self._cleaning(days, source.reading), partitions=partitions)
-        self._packed.append(baskets)
-        refuse_wrong_baskets(baskets, source.reading, self._place)
-        return baskets, source.reading
+
+    def _product_columns(self) -> dict[str, str] | None:
+        """The columns that [products] names, each with its option, where the lines must stand in for the table."""
+        wanted = self.settings.products
+        if self._products is not None or wanted.category_col == "none":
+            return None
+        named = {key: getattr(wanted, key) for key in ("hierarchy", "category_col", "name_col", "margin_col")}
+        columns = {
+            name: f"--set products.{key}=" for key, given in named.items() for name in as_list(given or ())
+        }
+        return columns | ({wanted.level: "--level"} if wanted.level else {})
 
     def _cleaning(self, days: tuple[date, date] | None, reading: Reading) -> Cleaning:
-        wanted, products = self.settings.cleaning, self._product_table(reading)
+        wanted, products = self.settings.cleaning, self._product_table(reading, days)
         return Cleaning(
             exclude_items=frozenset(map(normal_label, wanted.exclude_items)),
             exclude_pattern=wanted.exclude_pattern,
@@ -162,17 +191,32 @@ class Shop:
             max_basket_items=self.settings.limits.basket_items,
         )
 
-    def _product_table(self, reading: Reading) -> Products:
+    def _product_table(self, reading: Reading, days: tuple[date, date] | None) -> Products:
         def read() -> Products:
             options = asdict(self.settings.products)
             goods = {"also_not_goods": options.pop("not_goods"), "also_goods": options.pop("goods")}
             del options["path"]
-            if self._products is None:
-                return Products(**goods)
-            table = self._side_table(self._products)
-            return replace(read_products(table, item_col=reading.roles["item"][0], **options), **goods)
+            item = reading.roles["item"][0]
+            if self._products is not None:
+                products = read_products(self._side_table(self._products), item_col=item, **options)
+            elif reading.products is not None:
+                products = read_products(reading.products, **options | {"key_col": item})
+                # A name on the lines is better than one that is made from the category.
+                products = (
+                    products
+                    if options["name_col"] or "name" not in reading.roles
+                    else replace(products, names={})
+                )
+            elif options["level"]:
+                raise ConfigError(
+                    "--level is a column of the product table. Name that table with --products."
+                )
+            else:
+                products = Products()
+            return replace(products, **goods)
 
-        return self.remember("product table", read)
+        # Each window's lines make a table of their own.
+        return self.remember(("product table", days if reading.products is not None else None), read)
 
     def _side_table(self, table: str | DataFrame) -> pa.Table:
         return read_table(self.spark, table, ReadOptions(encoding=self.settings.input.encoding))

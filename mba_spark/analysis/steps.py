@@ -36,6 +36,7 @@ from mba_spark.questions.changes import Windows
 from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
 from mba_spark.questions.segments.split import Segments, split
 from mba_spark.questions.substitutes.table import substitutes
+from mba_spark.reading.column_names import comma_separated
 from mba_spark.recommendations.variants import Variants
 from mba_spark.rules import similarity
 from mba_spark.rules.table import rule_table
@@ -274,11 +275,17 @@ class Steps:
         reading, days, columns = self.shop.reading, self.baskets.ledger.of("day"), self.baskets.columns
         no_time = None if days else reading.time_problem or "It needs times: name them with --time-col."
         prices = "name a line's total with --amount-col, or the price of one with --unit-price-col"
+        if candidates := [
+            name for name, fits in reading.unused.items() if {"amount", "unit_price"} & {*fits}
+        ]:
+            prices += f". These columns could be either: {comma_separated(candidates)}"
         is_one_day = len(days) < 2 and not self.settings.changes.days_back
         reasons: dict[str, Callable[[], object]] = {
             "time": lambda: no_time,
+            # Where day and month are swapped, the times of day are right all the same.
             "clock": lambda: (
-                no_time or (not reading.has_clock and "It needs times of day: name them with --time-col.")
+                not (reading.has_clock and (days or reading.time_problem))
+                and (no_time or "It needs times of day: name them with --time-col.")
             ),
             "days": lambda: no_time or (is_one_day and "It needs more than one day of trade."),
             "weeks": lambda: no_time or (not Weeks.of(days) and "It needs two whole weeks of trade."),

@@ -73,7 +73,8 @@ def to_baskets(
             "remove_returned": remove_returned,
             "walk_in_ids": list(map(str, as_list(walk_in_ids))),
         },
-        "products": {"level": level},
+        # Categories on the lines cost a pass, and only a level needs them.
+        "products": {"level": level, "category_col": None if level or products is not None else "none"},
         "segments": {"by": kept},
     }
     with respelling(ARGUMENTS), received_from_executors(), tuned(spark):

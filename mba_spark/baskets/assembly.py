@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from mba_spark.baskets.census import of_lines, sizes_of
 from mba_spark.baskets.cleaning import Cleaning, key_columns
 from mba_spark.baskets.ledger import KEPT, Ledger
 from mba_spark.baskets.runs import Runs, receipt_columns
@@ -68,6 +69,7 @@ def assemble(runs: Runs, cleaning: Cleaning, ledger: Ledger) -> pa.Table:
     attributes = _attributes(runs.heads, live[by_receipt.values], _starts(by_receipt), ledger)
     baskets = pa.table({**attributes, **contents})
     ledger["baskets", "all"] += len(baskets)
+    _count_trade(baskets, np.diff(starts, append=len(order)), ledger)
     _check_size(baskets, cleaning.max_basket_items, ledger)
     return baskets
 
@@ -168,7 +170,9 @@ def _attributes(heads: pa.Table, order: Array, starts: Array, ledger: Ledger) ->
         else:
             codes, distinct = sorted_codes(heads[name])
             least, most = _extremes(codes[order], starts, len(distinct))
-            columns[name] = from_codes(least, distinct)
+            # A basket whose lines are in several segments is in none.
+            is_split = (most > least) & name.startswith("kept_")
+            columns[name] = from_codes(np.where(is_split, np.int32(len(distinct)), least), distinct)
             ledger["mixed", name] += int((most > least).sum())
     columns.pop(WRITTEN_DATE, None)
     return columns
@@ -209,6 +213,28 @@ def _weigh_items(amounts: Array, item: Array, labels: Any, ledger: Ledger) -> No
     ledger.update(
         {("revenue of item", label): own for label, own in zip(labels.to_pylist(), revenue, strict=False)}
     )
+
+
+def _count_trade(baskets: pa.Table, n_lines: Array, ledger: Ledger) -> None:
+    """Count the amounts by their sign and size, and each day's lines and revenue."""
+    sizes = sizes_of(baskets)
+    by_basket = {"lines on day": n_lines, "repeated lines on day": n_lines - np.maximum(sizes, 1)}
+    if "amounts" in baskets.column_names:
+        amounts = of_lines(baskets, "amounts")
+        ledger["amounts", "negative"] += int(np.count_nonzero(amounts < -_NO_VALUE))
+        # A double's exponent lies in these bits, and is far quicker to count than a logarithm.
+        exponents = np.bincount(amounts.view(np.int64) >> 52 & 0x7FF)
+        for doublings in np.flatnonzero(exponents) - 1023:
+            if 2.0**doublings > _NO_VALUE:
+                ledger["amount's doublings", int(doublings)] += int(exponents[doublings + 1023])
+        by_basket["revenue on day"] = np.add.reduceat(np.append(amounts, 0), offsets_of(sizes)[:-1]) * (
+            sizes > 0
+        )
+    if "day" in baskets.column_names:
+        day, days = sorted_codes(baskets["day"])
+        for kind, values in by_basket.items():
+            sums = np.bincount(day, values, len(days)).tolist()
+            ledger.update({(kind, one): own for one, own in zip(days.to_pylist(), sums, strict=False)})
 
 
 def _check_size(baskets: pa.Table, most: int, ledger: Ledger) -> None:

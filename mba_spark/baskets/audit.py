@@ -9,14 +9,24 @@ import numpy as np
 
 from mba_spark.baskets.assembly import LARGE_BASKET
 from mba_spark.baskets.cleaning import Cleaning
-from mba_spark.baskets.ledger import EXCLUDED, KEPT, PLACEHOLDER_DATES, READ, Ledger
+from mba_spark.baskets.ledger import (
+    ABSURD_AMOUNT,
+    EXCLUDED,
+    KEPT,
+    PLACEHOLDER_DATES,
+    READ,
+    STRAY_DATE,
+    Ledger,
+)
+from mba_spark.baskets.odd_days import figures_by_day, odd_days
 from mba_spark.baskets.packed import Baskets
 from mba_spark.baskets.products import Products
-from mba_spark.baskets.reuse import refuse_reused_numbers, reused_numbers
+from mba_spark.baskets.reuse import refuse_merged_visits, reused_numbers
 from mba_spark.baskets.walk_ins import is_placeholder, visits_by_id
+from mba_spark.errors import InputError
 from mba_spark.reading import Reading
-from mba_spark.reading.column_names import with_value
 from mba_spark.reading.shapes import list_separator, refuse_layout
+from mba_spark.settings import defaults
 from mba_spark.text.naming import Naming
 
 _NIGHT_HOURS, _MOST_AT_NIGHT = range(1, 5), 0.03
@@ -24,25 +34,43 @@ _EXAMPLES = 3
 # A receipt is odd at this many times the size that nine in ten stay within.
 _ODD_SIZE, _USUAL_SHARE = 10, 0.9
 _LEAST_NOTED_RECEIPTS = 100
+# A shift or an hour may change in the middle of a few receipts.
+_MOST_IN_SEVERAL_SEGMENTS = 0.05
+_STEADY_BASKETS_A_DAY, _LARGE_STORE_SHARE = 10, 0.05
 
 
-def refuse_wrong_baskets(baskets: Baskets, reading: Reading, place: str) -> None:
-    """Refuse merged receipts, and lists that were taken for items, which the counts show at no cost."""
-    census = baskets.census
-    refuse_reused_numbers(baskets.ledger, reading)
-    is_one_line_each = census.n_baskets > 2 and census.n_baskets == baskets.ledger["lines", READ]
+def refuse_wrong_baskets(baskets: Baskets, reading: Reading, cleaning: Cleaning, place: str) -> None:
+    """Refuse the misreadings that the counts show at no cost."""
+    census, ledger = baskets.census, baskets.ledger
+    refuse_merged_visits(ledger, reading, cleaning.walk_in_ids)
+    is_one_line_each = census.n_baskets > 2 and census.n_baskets == ledger["lines", READ]
     is_lines = reading.settings["layout"] == "lines"
     if is_lines and is_one_line_each and list_separator(census.labels[:2000].to_pylist()):
-        refuse_layout(place, "lines", "baskets", " " + with_value("--item-col", reading.roles["item"][0]))
+        refuse_layout(place, "lines", "baskets", item_col=reading.roles["item"][0])
+    for at, name in enumerate(reading.kept):
+        if (n_mixed := ledger["mixed", f"kept_{at}"]) > _MOST_IN_SEVERAL_SEGMENTS * census.n_baskets:
+            raise InputError(
+                f"{name} differs between the lines of {n_mixed:,} of {census.n_baskets:,} baskets, so it describes "
+                "a line, and a segment must hold whole baskets.\n"
+                "Segment by a column that all lines of a receipt share, or choose lines with cleaning.keep_where."
+            )
+    if 2 * (n_negative := ledger["amounts", "negative"]) > sum(ledger.of("amount's doublings").values()):
+        [column] = reading.roles.get("amount") or reading.roles["unit_price"]
+        raise InputError(
+            f'{place}: column "{column}" is negative for most of what was bought ({n_negative:,} items), as where '
+            "an account book gives sales as credits.\nExport sales as positive amounts, or do without money: "
+            "--amount-col none --unit-price-col none."
+        )
 
 
 def audit(baskets: Baskets, reading: Reading, products: Products, cleaning: Cleaning) -> dict[str, Any]:
     """The manifest's account of the input."""
     ledger, days = baskets.ledger, baskets.ledger.of("day")
     last_day: Any = max(days, default=None)
-    return {
+    account: dict[str, Any] = {
         "input": reading.description,
         "roles": reading.roles,
+        "unused_columns": reading.unused,
         "input_settings": reading.settings,
         "files": reading.files,
         "repeated_files": reading.repeated_files,
@@ -50,15 +78,24 @@ def audit(baskets: Baskets, reading: Reading, products: Products, cleaning: Clea
         "revenue": _balance(ledger.of("revenue")) if ledger.of("revenue") else None,
         "first_day": min(days).isoformat() if days else None,
         "last_day": last_day and last_day.isoformat(),
-        "baskets_by_day": {day.isoformat(): n for day, n in sorted(days.items())},
+        "baskets_by_day": _by_day(days, None),
+        "lines_by_day": _by_day(ledger.of("lines on day"), None),
+        "repeated_lines_by_day": _by_day(ledger.of("repeated lines on day"), None),
+        "revenue_by_day": _by_day(ledger.of("revenue on day"), 2),
         "stores": sorted(ledger.of("store")),
+        "small_stores": _small_stores(ledger),
         "stores_on_last_day": sorted(store for day, store in ledger.of("open") if day == last_day),
         "stores_a_week_before": sorted(
             store for day, store in ledger.of("open") if (last_day - day).days == 7
         ),
         "basket_sizes": {size: int(n) for size, n in enumerate(baskets.census.sizes) if n},
+    }
+    odd = odd_days(figures_by_day(account), defaults.DAY_SWING)
+    return account | {
+        "odd_days": {one.day.isoformat(): one.sentence for one in odd},
         "notes": [
             *reading.notes,
+            *(f"{one.sentence} Its data may be wrong." for one in odd if (last_day - one.day).days < 7),
             *_about_receipts(baskets, reading),
             *_about_sizes(baskets, reading),
             *_about_customers(ledger),
@@ -66,6 +103,17 @@ def audit(baskets: Baskets, reading: Reading, products: Products, cleaning: Clea
             *_about_times(baskets, reading),
         ],
     }
+
+
+def _by_day(sums: Mapping[date, float], digits: int | None) -> dict[str, float]:
+    return {day.isoformat(): round(value, digits) for day, value in sorted(sums.items())}
+
+
+def _small_stores(ledger: Ledger) -> list[str]:
+    """Those with so few baskets that a day without any is no sign of a lost feed."""
+    baskets = ledger.of("store")
+    least = min(_STEADY_BASKETS_A_DAY * len(ledger.of("day")), _LARGE_STORE_SHARE * sum(baskets.values()))
+    return sorted(store for store, n in baskets.items() if n < least)
 
 
 def _balance(sums: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,11 +126,13 @@ def _balance(sums: Mapping[str, Any]) -> dict[str, Any]:
 def _about_receipts(baskets: Baskets, reading: Reading) -> Iterator[str]:
     for _, problem, _ in reused_numbers(baskets.ledger):
         yield f"{problem} Each was taken as one basket; add a --basket-col to keep them apart."
+    if n_absurd := baskets.ledger["lines", ABSURD_AMOUNT]:
+        yield f"Lines with a million times the usual amount, as a scanned barcode gives, were dropped: {n_absurd:,}."
     if n_free := baskets.ledger["baskets", "zero value"]:
         yield f"{n_free:,} receipts have a value of zero. To drop stock adjustments, set cleaning.keep_where."
     for at, name in enumerate(reading.kept):
         if n_mixed := baskets.ledger["mixed", f"kept_{at}"]:
-            yield f"In {n_mixed:,} baskets the lines differ in {name}. Each went to the segment that sorts first."
+            yield f"In {n_mixed:,} baskets the lines differ in {name}. Their segment is unknown."
 
 
 def _about_sizes(baskets: Baskets, reading: Reading) -> Iterator[str]:
@@ -162,7 +212,7 @@ def _about_named_items(
 
 def _about_times(baskets: Baskets, reading: Reading) -> Iterator[str]:
     if reading.time_problem:
-        yield f"Times were not used. {reading.time_problem}"
+        yield f"Dates were not used. {reading.time_problem}"
     if n_undated := baskets.ledger[PLACEHOLDER_DATES]:
         yield f"{n_undated:,} lines have a placeholder date, as of the year 1, 1900 or 9999. It was read as no date."
     hours = baskets.ledger.of("hour of week")
@@ -172,14 +222,8 @@ def _about_times(baskets: Baskets, reading: Reading) -> Iterator[str]:
             f"{at_night / sum(hours.values()):.0%} of baskets fall between 1 and 5 at night, so times are probably "
             "in UTC. Set input.stored_zone and input.shop_zone."
         )
-    days = baskets.ledger.of("day")
-    swapped = [date(day.year, day.day, day.month) if day.day <= 12 else day for day in days]
-    if any(day.day > 12 for day in days) and (max(swapped) - min(swapped)) < 0.6 * (max(days) - min(days)):
-        n_swapped = sum(n for day, n in days.items() if day.month != day.day <= 12)
-        yield (
-            f"Day and month look swapped in {n_swapped:,} baskets: swapped back, all fall between {min(swapped)} "
-            f"and {max(swapped)}. Until the export is fixed, do not trust results that depend on dates."
-        )
+    if n_stray := baskets.ledger["lines", STRAY_DATE]:
+        yield f"Lines dated over a year from all other trade were dropped: {n_stray:,}."
 
 
 def _with_code(label: str, name: str) -> str:

@@ -4,23 +4,31 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mba_spark.baskets.ledger import EXCLUDED, NO_DATE, PLACEHOLDER_DATES, READ, Ledger
+from mba_spark.baskets.ledger import (
+    ABSURD_AMOUNT,
+    EXCLUDED,
+    NO_DATE,
+    PLACEHOLDER_DATES,
+    READ,
+    STRAY_DATE,
+    Ledger,
+)
 from mba_spark.baskets.runs import Runs, changes, receipt_columns
 from mba_spark.engine.arrays import dictionary_encode, to_numpy, with_columns
 from mba_spark.kernels.rows import Array
+from mba_spark.reading.dates import REAL_DAYS
 from mba_spark.settings import defaults
 from mba_spark.settings.checks import normal_label
 
 # The column that marks a line which is dropped already, and goes on only for what it says of its receipt.
 LEFT_OUT = "left_out"
-# Days since 1970. Outside lie the years 1, 1753, 1899, 1900, 2999 and 9999, and time zero in any zone.
-_REAL_DAYS = range(1, (date(2900, 1, 1) - date(1970, 1, 1)).days)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,12 +43,25 @@ class Cleaning:
     level_of: Mapping[str, str] | None = None
     names: Mapping[str, str] | None = None
     max_basket_items: int = defaults.BASKET_ITEMS
+    # What a first reading showed (see `corrections`). `exact_items` are excluded in no other letter case.
+    exact_items: frozenset[str] = frozenset()
+    stray_days: frozenset[date] = frozenset()
+    absurd_amount: float | None = None
 
-    def excludes(self, label: str) -> bool:
-        """An item goes by its own label, by its name, and by the label of its level."""
+    def excluded_as(self, label: str) -> list[str]:
+        """Those of an item's label, its name and the label of its level for which it is excluded."""
         names = {label, *(other.get(label, label) for other in (self.level_of, self.names) if other)}
-        pattern = self.exclude_pattern
-        return any(name in self.exclude_items or (pattern and re.search(pattern, name)) for name in names)
+        return [
+            name
+            for name in sorted(names)
+            if name in self.exact_items
+            or name.casefold() in self._in_any_case
+            or (self.exclude_pattern and re.search(self.exclude_pattern, name))
+        ]
+
+    @cached_property
+    def _in_any_case(self) -> frozenset[str]:
+        return frozenset(word.casefold() for word in self.exclude_items - self.exact_items)
 
 
 def normal_labels(labels: Any) -> Any:
@@ -63,7 +84,8 @@ def clean(lines: pa.Table, cleaning: Cleaning, ledger: Ledger) -> Runs:
     lines = _without_placeholder_dates(lines, ledger)
     ledger.book(lines, READ)
     kept = np.ones(len(lines), np.bool_)
-    for reason, applies in _reasons(lines, to_numpy(item.indices, np.int32, len(labels)), labels, cleaning):
+    codes = to_numpy(item.indices, np.int32, len(labels))
+    for reason, applies in _reasons(lines, codes, labels, cleaning, ledger):
         ledger.book(lines, reason, kept & applies)
         kept &= ~applies
     lines = with_columns(
@@ -88,8 +110,8 @@ def _without_placeholder_dates(lines: pa.Table, ledger: Ledger) -> pa.Table:
     """Databases and spreadsheets write their first or last possible date where they have none."""
     if "day" not in lines.column_names:
         return lines
-    day = to_numpy(lines["day"], np.int32, _REAL_DAYS.start)
-    is_placeholder = (day < _REAL_DAYS.start) | (day >= _REAL_DAYS.stop)
+    day = to_numpy(lines["day"], np.int32, REAL_DAYS.start)
+    is_placeholder = (day < REAL_DAYS.start) | (day >= REAL_DAYS.stop)
     if not is_placeholder.any():
         return lines
     ledger[PLACEHOLDER_DATES] += int(is_placeholder.sum())
@@ -118,7 +140,9 @@ def _flags(column: Any) -> Array:
     return to_numpy(column, np.bool_, False)
 
 
-def _reasons(lines: pa.Table, codes: Array, labels: Any, cleaning: Cleaning) -> Iterator[tuple[str, Array]]:
+def _reasons(
+    lines: pa.Table, codes: Array, labels: Any, cleaning: Cleaning, ledger: Ledger
+) -> Iterator[tuple[str, Array]]:
     # A line with no date may yet get that of its receipt.
     yield from (found for found in outside_window(lines, cleaning) if found[0] != NO_DATE)
     if "dropped" in lines.column_names:
@@ -130,15 +154,20 @@ def _reasons(lines: pa.Table, codes: Array, labels: Any, cleaning: Cleaning) -> 
             yield "no basket id", _flags(lines[key].is_null())
     blank = np.append(_flags(labels.is_null()), True)[codes]
     yield "no item", blank & ~_flags(lines["empty"]) if "empty" in lines.column_names else blank
+    if cleaning.stray_days:
+        yield STRAY_DATE, _flags(pc.is_in(lines["day"], pa.array(sorted(cleaning.stray_days))))
+    if cleaning.absurd_amount:
+        yield ABSURD_AMOUNT, _flags(pc.greater_equal(pc.abs(lines["amount"]), cleaning.absurd_amount))
     if cleaning.exclude_items or cleaning.exclude_pattern:
-        excluded = _excluded(labels, codes, cleaning)
+        excluded = _excluded(labels, codes, cleaning, ledger)
         if "name" in lines.column_names:
             name = dictionary_encode(lines["name"])
             places = to_numpy(name.indices, np.int32, len(name.dictionary))
-            excluded |= _excluded(normal_labels(name.dictionary), places, cleaning)
+            excluded |= _excluded(normal_labels(name.dictionary), places, cleaning, ledger)
         yield EXCLUDED, excluded
 
 
-def _excluded(labels: Any, codes: Array, cleaning: Cleaning) -> Array:
-    excluded = [label is not None and cleaning.excludes(label) for label in labels.to_pylist()]
-    return np.array([*excluded, False])[codes]
+def _excluded(labels: Any, codes: Array, cleaning: Cleaning, ledger: Ledger) -> Array:
+    spellings = [cleaning.excluded_as(label) if label else [] for label in labels.to_pylist()]
+    ledger.update(("excluded as", spelling) for own in spellings for spelling in own)
+    return np.array([*map(bool, spellings), False])[codes]

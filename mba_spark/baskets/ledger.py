@@ -10,6 +10,7 @@ from mba_spark.engine.arrays import to_numpy
 from mba_spark.kernels.rows import Array
 
 READ, KEPT, EXCLUDED, NO_DATE = "read", "kept", "excluded item", "no date"
+STRAY_DATE, ABSURD_AMOUNT = "date far from all others", "amount too large to be money"
 PLACEHOLDER_DATES = ("dates", "placeholder")
 
 

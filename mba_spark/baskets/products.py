@@ -209,7 +209,7 @@ def _by_key(table: pa.Table, key: str) -> dict[str, Row]:
         if rows.setdefault(normal_label(row[key]), row) != row:
             raise InputError(
                 f'{_PLACE} has different rows for {key} "{row[key]}".\n'
-                "Keep one row for each product, or name the right key with --set products.key_col=."
+                "Keep one row for each product. If another column holds the lines' items, name it in products.key_col."
             )
     return rows
 

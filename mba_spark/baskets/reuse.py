@@ -1,14 +1,19 @@
-"""Receipt numbers that recur across stores, days or tills, and so merge different visits into one basket."""
+"""Keys that merge different visits into one basket: receipt numbers that recur, and walk-in ids."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from mba_spark.baskets.ledger import Ledger
+from mba_spark.baskets.walk_ins import is_placeholder, visits_by_id
 from mba_spark.errors import InputError
 from mba_spark.reading import Reading
-from mba_spark.reading.column_names import comma_separated, name_key, with_value
+from mba_spark.reading.column_names import comma_separated, name_key
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.lines import WRITTEN_DATE
+from mba_spark.reading.roles import naming
+from mba_spark.reading.unused import fitting
 
 # A few receipts left open overnight are worth a note. More than this share means reused numbers.
 _MOST_MIXED = 0.001
@@ -18,13 +23,12 @@ _MOST_SHARED, _FEW_SHARED = 0.05, 20
 _PLACE = re.compile(
     r"(sales?|pos|cash|retail)?"
     r"(till|register|terminal|lane|checkout|workstation|device|kassen?|caisse|caja|store|shop|outlet|branch|filiale)"
-    r"(id|no|nr|num|number|nummer|code|key|name)?|posid"
+    r"(\w{0,4}|number|nummer)|posid"
 )
 # These may change within a receipt, so they are advised only for want of anything better.
 _MAYBE_PLACE = re.compile(
     r"(pos|location|site|station|counter|drawer|cashier)(id|no|nr|num|number|code|name)?"
 )
-_DATE = re.compile(r"(business|trading|sales?|transaction|receipt)?(date|day)")
 
 
 class Reuse(NamedTuple):
@@ -48,7 +52,8 @@ def reused_numbers(ledger: Ledger) -> Iterator[Reuse]:
             yield Reuse(role, f"{n_mixed:,} of {n_baskets:,} receipt numbers occur {what}.", n_mixed <= most)
 
 
-def refuse_reused_numbers(ledger: Ledger, reading: Reading) -> None:
+def refuse_merged_visits(ledger: Ledger, reading: Reading, walk_in_ids: Sequence[str]) -> None:
+    _refuse_walk_ins_in_key(ledger, reading, walk_in_ids)
     if (n_dated := ledger["mixed", WRITTEN_DATE]) > _MOST_MIXED * ledger["baskets", "all"]:
         raise InputError(
             f"{n_dated:,} receipt numbers occur on more than one date, so the dates must be read to tell visits "
@@ -58,49 +63,63 @@ def refuse_reused_numbers(ledger: Ledger, reading: Reading) -> None:
     if not common:
         return
     roles, key = [reuse.role for reuse in common], reading.roles.get("basket", [])
-    unused = [name for name in reading.columns if not any(name in taken for taken in reading.roles.values())]
-    lines = [
-        " ".join(reuse.problem for reuse in common),
-        f"The receipt number was taken from {' + '.join(key)}, so different visits would be merged into one basket.",
-    ]
+    problem = (
+        f"{' '.join(reuse.problem for reuse in common)}\n"
+        f"The receipt number was taken from {' + '.join(key)}, so different visits would be merged into one basket."
+    )
     # Where each line has its own time, that column in the key would cut visits apart.
     is_scan_time = ledger["mixed", "scan time"] > _MOST_SHARED * ledger["mixed", "time"]
-    needs_date = "time" in roles and is_scan_time and "clock" not in reading.roles
-    dates = _like(_DATE, unused)[:1] if needs_date else []
-    if needs_date and not dates:
-        lines.append(
-            "Each line has its own time, so export the date as a column too, and add it with --basket-col."
-        )
-    elif added := dates + _telling_apart(
-        [role for role in roles if not (dates and role == "time")], unused, reading
-    ):
-        options = " ".join(with_value("--basket-col", name) for name in (*key, *added))
-        lines.append(f"Name every column that tells receipts apart, as in: {options}")
-    if unused and not _like(_PLACE, unused):
-        lines.append(
-            f"If one of these holds the till or the date, add it with --basket-col: {comma_separated(unused)}."
-        )
-    lines.append(
+    is_scan_time &= "clock" not in reading.roles
+    closing = []
+    if "time" in roles and is_scan_time:
+        closing.append("Each line has its own time, so the key needs the date as a column of its own.")
+    if reading.unused:
+        unused = comma_separated(list(reading.unused))
+        closing.append(f"If another of these holds the till or the date, add it with --basket-col: {unused}.")
+    closing.append(
         f"If they are meant to be one basket, use {' '.join(f'--{role}-col none' for role in roles)}."
     )
-    raise InputError("\n".join(lines))
+    sentence = "Name every column that tells receipts apart, as in: {}"
+    added = _telling_apart([role for role in roles if not (role == "time" and is_scan_time)], reading)
+    cures = [Cure(sentence, naming("basket", *key, *names)) for names in added]
+    raise Misread(problem, cures, "\n" * bool(cures) + "\n".join(closing))
 
 
-def _like(pattern: re.Pattern[str], names: list[str]) -> list[str]:
+def _refuse_walk_ins_in_key(ledger: Ledger, reading: Reading, named: Sequence[str]) -> None:
+    """A customer in the key tells visits apart only if it is one person, or if the key has the time of day too."""
+    key, [customer] = reading.roles.get("basket", []), reading.roles.get("customer", [""])
+    [clock] = reading.roles.get("clock") or reading.roles.get("time", [""])
+    if customer not in key or (clock in key and reading.has_clock):
+        return
+    # All of a walk-in id's visits are merged by now, so it need not stand out as it would otherwise.
+    busiest = visits_by_id(ledger).most_common(2)
+    is_filler = (
+        not named and len(busiest) == 2 and busiest[0][1] > busiest[1][1] and is_placeholder(busiest[0][0])
+    )
+    if is_filler or any(ledger.of("walk-in").values()):
+        raise InputError(
+            f"The basket's key has the column {customer}, in which a walk-in id stands for many people. "
+            "Their visits would be merged into one basket.\n"
+            f"Name the receipt's number, till and date with --basket-col, and leave {customer} out. "
+            "If that id is one person, use --set cleaning.walk_in_ids=none."
+        )
+
+
+def _like(pattern: re.Pattern[str], names: Iterable[str]) -> list[str]:
     return [name for name in names if pattern.fullmatch(name_key(name))]
 
 
-def _telling_apart(roles: list[str], unused: list[str], reading: Reading) -> list[str]:
-    """The columns to add to the key: the best kind that is not in it yet."""
+def _telling_apart(roles: list[str], reading: Reading) -> list[list[str]]:
+    """Sets of columns that could be added to the key, the likeliest first. Each holds the one before."""
 
-    def of(*wanted: str) -> list[str]:
+    def of(wanted: Iterable[str]) -> list[str]:
         return [name for role in wanted for name in reading.roles.get(role, [])[:1]]
 
-    for names in (
-        [*of(*(role for role in roles if role != "customer")), *_like(_PLACE, unused)],
-        _like(_MAYBE_PLACE, unused)[:1],
-        of("customer") if "customer" in roles else [],
-    ):
-        if new := [name for name in dict.fromkeys(names) if name not in reading.roles.get("basket", [])]:
-            return new
-    return []
+    dates = [] if "time" in roles else fitting(reading.unused, "date")[:1]
+    steps = (
+        [*dates, *of(role for role in roles if role != "customer"), *_like(_PLACE, reading.unused)],
+        _like(_MAYBE_PLACE, reading.unused)[:1],
+        of({"customer"}.intersection(roles)),
+    )
+    new = ([name for name in names if name not in reading.roles.get("basket", [])] for names in steps)
+    return list(accumulate(filter(None, new)))

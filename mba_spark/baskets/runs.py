@@ -26,8 +26,9 @@ from mba_spark.engine.arrays import (
 )
 from mba_spark.kernels.rows import Array
 from mba_spark.reading.lines import WRITTEN_DATE
+from mba_spark.reading.statuses import NO_SALE
 
-_OF_A_LINE = ("item", "name", "quantity", "amount", "discount", "empty")
+_OF_A_LINE = ("item", "name", "quantity", "amount", "discount", "empty", NO_SALE)
 _NO_DISCOUNT = 1e-9
 
 
@@ -76,6 +77,11 @@ class Runs:
         if kept.all():
             return self
         return Runs(self.heads.filter(kept), self.sizes[kept], self.lines.filter(self.spread(kept)))
+
+    def with_lines(self, kept: Array) -> "Runs":
+        """The flagged lines, in the runs that have any."""
+        sizes = np.bincount(self._run_of_line()[kept], minlength=len(self.heads)).astype(np.int32)
+        return Runs(self.heads.filter(sizes > 0), sizes[sizes > 0], self.lines.filter(kept))
 
     def flat(self, rows: Array) -> pa.Table:
         """Some lines, with all their columns."""

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from importlib import import_module
 from pathlib import Path
+from typing import Any
 
 from pyspark.sql import SparkSession
 
@@ -32,8 +33,13 @@ def check(arguments: Namespace) -> None:
         from mba_spark import pipeline
         from mba_spark.cli import summary
 
-        manifest, names = pipeline.check(spark, settings, progress)
-    summary.print_input(console(), manifest)
+        manifest: dict[str, Any] = {}
+        try:
+            names = pipeline.check(spark, settings, progress, manifest)
+        finally:
+            # The audit is most needed where a gate has stopped the check.
+            if "audit" in manifest:
+                summary.print_input(console(), manifest)
     summary.print_plan(console(), manifest, names)
 
 

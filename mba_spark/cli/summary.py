@@ -9,7 +9,7 @@ from mba_spark.cli.terminal import print_rows, printable
 from mba_spark.errors import without_password
 from mba_spark.nightly.headlines import Headlines
 from mba_spark.pipeline import Outcome
-from mba_spark.reading.description import described_roles
+from mba_spark.reading.description import described_roles, described_unused
 from mba_spark.settings.loading import as_toml
 from mba_spark.text.decisions import complement_sentence, mover_sentence, occasion_sentence, week_sentence
 from mba_spark.text.sentences import finding_sentence, is_by_size, table_note
@@ -26,6 +26,8 @@ def print_input(out: Console, manifest: dict[str, Any]) -> None:
     if (files := audit["files"]) and (files["found"] > 1 or files["skipped_folders"]):
         _say(out, _files(files))
     _say(out, f"Columns: {described_roles(audit['roles'])}")
+    if audit["unused_columns"]:
+        _say(out, f"Not used: {described_unused(audit['unused_columns'])}")
     _say(out, f"{manifest['n_baskets']:,} baskets, {manifest['n_items']:,} items{days}")
     for name, form in (("lines", ",d"), ("revenue", ",.2f")):
         if sums := audit[name]:

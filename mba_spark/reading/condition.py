@@ -29,7 +29,8 @@ from mba_spark.reading.times import TimeReader
 
 EXCLUDED = "excluded by condition"
 
-_SLICE, _ROWS_LEFT = "_mba_slice", "_mba_rows_left"
+# Each row's slice of its table's pickle, and how many of the table's rows come before it and after it.
+_CARRIED = _SLICE, _BEFORE, _AFTER = "_mba_slice", "_mba_before", "_mba_after"
 _REORDERED = "cleaning.keep_where must judge each line by itself, with no window or large subquery."
 
 
@@ -44,13 +45,13 @@ def judged(tables: Blocks[pa.Table], raw: Raw, plan: Plan, where: str) -> Blocks
     views = {name: _view(raw, plan, name) for name in mentioned(raw, where)}
 
     def sent(table: pa.Table) -> pa.Table:
-        rows, rows_left = one_batch(table), np.arange(len(table))[::-1]
-        columns = [_in_slices(table), pa.array(rows_left), *(view(rows) for view in views.values())]
+        rows, places = one_batch(table), np.arange(len(table), dtype=np.int32)
+        columns = [_in_slices(table), places, places[::-1].copy(), *(view(rows) for view in views.values())]
         return pa.table(columns, [f"c{at}" for at in range(len(columns))])
 
     schema = from_arrow_schema(sent(raw.schema.empty_table()).schema, prefer_timestamp_ntz=True)
-    frame = tables.map(sent).to_frame(schema).toDF(_SLICE, _ROWS_LEFT, *views)
-    verdicts = frame.select(_SLICE, _ROWS_LEFT, _is_kept(frame, where, list(raw.kinds)).alias("kept"))
+    frame = tables.map(sent).to_frame(schema).toDF(*_CARRIED, *views)
+    verdicts = frame.select(*_CARRIED, _is_kept(frame, where, list(raw.kinds)).alias("kept"))
     return Blocks.of(verdicts).pipe(_with_verdicts)
 
 
@@ -97,9 +98,16 @@ def _is_kept(frame: DataFrame, where: str, columns: list[str]) -> Column:
     except PySparkException as error:
         cause = str(error).strip().splitlines()[0].split(" Did you mean")[0]
     raise ConfigError(
-        f"cleaning.keep_where cannot be used: {where}\n{cause}\n"
+        f"cleaning.keep_where cannot be used: {_without_values(cause, where)}\n"
         f"Write a Spark SQL condition over these columns, with odd names in backticks: {comma_separated(columns)}."
     )
+
+
+def _without_values(message: str, where: str) -> str:
+    """A condition may name a customer, and Spark quotes the place where it stumbled."""
+    for value in re.findall(r"""'([^']+)'|"([^"]+)"|(\d{3,}|\S+@\S+)""", where):
+        message = re.sub(rf"(?<!\w){re.escape(''.join(value))}(?!\w)", "***", message)
+    return message
 
 
 def _with_verdicts(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
@@ -107,7 +115,7 @@ def _with_verdicts(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
     waiting: list[pa.RecordBatch] = []
     for batch in batches:
         start = 0
-        for last in np.flatnonzero(batch[_ROWS_LEFT].to_numpy() == 0).tolist():
+        for last in np.flatnonzero(batch[_AFTER].to_numpy() == 0).tolist():
             yield _judged_table(pa.Table.from_batches([*waiting, batch[start : last + 1]]))
             waiting, start = [], last + 1
         waiting.append(batch[start:])
@@ -117,8 +125,8 @@ def _with_verdicts(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 def _judged_table(rows: pa.Table) -> pa.Table:
     """The table that these rows carry, with a reason to drop each line that the condition does not keep."""
-    slices, rows_left, kept = map(combine_chunks, rows.columns)
-    if not np.array_equal(rows_left, np.arange(len(rows))[::-1]):
+    slices, places, _, kept = map(combine_chunks, rows.columns)
+    if not np.array_equal(places, np.arange(len(rows))):
         raise ConfigError(_REORDERED)
     content = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], slices.cast(pa.binary())), b"")
     table = pickle.loads(content[0].as_buffer())

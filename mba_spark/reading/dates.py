@@ -5,13 +5,15 @@ import time
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from mba_spark.reading.numbers import AMBIGUOUS
 
 DAY = 86_400
+# Days since 1970. Outside lie the years 1, 1753, 1899, 1900, 2999 and 9999, and time zero in any zone.
+REAL_DAYS = range(1, (date(2900, 1, 1) - date(1970, 1, 1)).days)
 
 _EXCEL_EPOCH = -25_569 * DAY
 # The dates that spreadsheets, databases and pandas put before a time of day.

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 
 import pyarrow as pa
@@ -16,7 +17,7 @@ import pyarrow.csv
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.column_names import named_columns
 from mba_spark.reading.header import HEADER_SEARCH, Row, filled, header_score
-from mba_spark.reading.rows import ROWS, Columns, Grid, Ragged
+from mba_spark.reading.rows import ROWS, Columns, Grid, Ragged, RowPlace
 from mba_spark.settings.input import ReadOptions
 
 DELIMITERS = {"\t": "tab", ";": "semicolon", "|": "pipe", ",": "comma", " ": "space"}
@@ -47,8 +48,17 @@ def decoded(chunks: Iterable[bytes], encoding: str, place: str, *, complete: boo
     except UnicodeError as error:
         raise InputError(
             f"{place} is not {encoding} text: {error}.\n"
-            "Name its encoding with --encoding, such as cp1252 (Excel on Windows) or utf-16."
+            'Save it as UTF-8 ("CSV UTF-8" in Excel), or name the encoding that it was written in with --encoding.'
         ) from None
+
+
+def refuse_binary(start: bytes, place: str) -> None:
+    """No encoding writes text with so many zero bytes in a row."""
+    if bytes(8) in start[:200]:
+        raise InputError(
+            f"{place} is not text, nor in another format that is read. It may be a database's own file, such as "
+            "dBase's.\nExport it as CSV, Parquet or a workbook."
+        )
 
 
 def refuse_other_formats(text: str, encoding: str, place: str) -> None:
@@ -108,27 +118,35 @@ def find_delimiter(text: str, options: ReadOptions, expected: Sequence[str] = ()
 
 
 def parse(
-    texts: Iterable[str], delimiter: str, place: str, *, skip: int = 0, width: int = 0
-) -> Iterator[Grid]:
-    """The rows of a text that comes in pieces, after `skip` lines. `width` is their usual one, if any."""
-    rest = ""
+    texts: Iterable[str], delimiter: str, place: RowPlace, *, skip: int = 0, width: int = 0
+) -> Iterator[tuple[Grid, RowPlace]]:
+    """The rows of a text that comes in pieces, after `skip` lines. `width` is their usual one, if any.
+
+    `place` counts the text's lines. Each grid comes with one that counts its own rows.
+    """
+    rest, n_done = "", skip
     for text in chain(texts, "\n"):
         lines, newline, rest = (rest + text).rpartition("\n")
         *skipped, lines = (lines + newline).split("\n", skip)
         skip -= len(skipped)
         if lines:
-            grid, unclosed = _parse(lines, delimiter, place, width)
-            rest = unclosed + rest
-            yield grid
+            below = partial(_below, place, n_done)
+            grid, unclosed = _parse(lines, delimiter, below, width)
+            rest, n_done = unclosed + rest, n_done + lines.count("\n") - unclosed.count("\n")
+            yield grid, below
     if rest:
         # This also stops the job where a file was split inside a quoted cell.
         raise InputError(
-            f"{place} has a quote that is never closed, in the row that begins: {rest[:80].splitlines()[0]}\n"
+            f"{place(n_done)} has a quote that is never closed.\n"
             "Close it. If cells of this file hold line breaks, use --set input.multiline=true."
         )
 
 
-def _parse(text: str, delimiter: str, place: str, width: int) -> tuple[Grid, str]:
+def _below(place: RowPlace, n_above: int, at: int) -> str:
+    return place(n_above + at)
+
+
+def _parse(text: str, delimiter: str, place: RowPlace, width: int) -> tuple[Grid, str]:
     """The rows of whole lines, and the text of a last row whose quote is still open."""
     text, has_quotes = _with_doubled_quotes(text, delimiter), '"' in text
     # Arrow's parser takes no ragged rows, and swallows whatever follows a stray quote.
@@ -151,7 +169,7 @@ def _parse(text: str, delimiter: str, place: str, width: int) -> tuple[Grid, str
     return Ragged(pc.split_pattern(lines, delimiter)), ""
 
 
-def _parse_strictly(lines: list[str], delimiter: str, place: str) -> tuple[Grid, str]:
+def _parse_strictly(lines: list[str], delimiter: str, place: RowPlace) -> tuple[Grid, str]:
     csv.field_size_limit(_LONGEST_CELL)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     rows, done = [], 0
@@ -162,7 +180,7 @@ def _parse_strictly(lines: list[str], delimiter: str, place: str) -> tuple[Grid,
     except csv.Error as error:
         if "unexpected end" not in str(error):
             raise InputError(
-                f"{place} has a stray or unclosed quote in: {lines[done][:80].strip()}\n"
+                f"{place(done)} has a stray or unclosed quote.\n"
                 'Inside a quoted cell, write a quote as "". Check --delimiter too. '
                 "If cells hold line breaks, use --set input.multiline=true."
             ) from None

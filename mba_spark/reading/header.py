@@ -82,12 +82,12 @@ def _refuse_data_above(above: list[Row], body: list[Row], n_named: int, place: s
     def is_like(row: Row, other: Row) -> bool:
         return all(shape(a) == shape(b) for a, b in zip(row, other, strict=False) if a.strip() and b.strip())
 
-    for row in above:
+    for number, row in enumerate(above, 1):
         is_full = filled(row) >= n_named > 2 and any(readings(cell.strip()) for cell in row)
         may_be_data = len(row) >= n_named and 2 * filled(row) > max(n_named, 2) and filled(above[-1])
         if is_full or (may_be_data and any(is_like(row, below) for below in body if filled(below) > 1)):
             raise InputError(
-                f"{place} has a row of data above its header: {shown(row)}\nMove the header to the top."
+                f"{place} has data above its header, in row {number}.\nMove the header to the top."
             )
 
 
@@ -147,8 +147,3 @@ def _distinct_names(cells: Row) -> tuple[str, ...]:
         name = " ".join(cell.split()) or f"({position})"
         names[f"{name} ({position})" if name in names else name] = None
     return tuple(names)
-
-
-def shown(row: Sequence[str]) -> str:
-    text = " | ".join(row)
-    return text if len(text) <= 120 else text[:117] + "..."

@@ -6,14 +6,16 @@ from typing import NamedTuple
 
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading import shapes
-from mba_spark.reading.column_names import comma_separated, name_key, option_for, with_value
+from mba_spark.reading.column_names import comma_separated, name_key, option_for
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item, item_number
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.layouts import FLAGS, MATRIX_CURE, is_bracketed
 from mba_spark.reading.numbers import has_digit, readings
 from mba_spark.reading.raw import Raw
-from mba_spark.reading.roles import Roles
+from mba_spark.reading.roles import Roles, naming, several_fit
 from mba_spark.reading.shapes import refuse_layout, repeats
+from mba_spark.reading.unused import fitting, likeliest_basket, unused_columns
 from mba_spark.settings.input import ReadOptions
 
 # Among this many baskets, some hold more than one item.
@@ -32,7 +34,7 @@ def check_lines(raw: Raw, roles: Roles, given: Roles, time: Sequence[str], notes
     """Refuse lines that lack a basket or an item. Failing all else, a customer's visit is a basket."""
     items = roles.get("item") or [name for name, kind in raw.kinds.items() if kind == "list"][:1]
     if items and (raw.kinds[items[0]] == "list" or _holds_lists(raw, roles, items[0])):
-        refuse_layout(raw.place, "lines", "baskets", " " + with_value("--item-col", items[0]))
+        refuse_layout(raw.place, "lines", "baskets", item_col=items[0])
     if "name" in roles and "item" not in given:
         _refuse_line_numbers(raw, items[0], roles["name"][0])
     visit = [*roles.get("customer", []), *time]
@@ -48,18 +50,39 @@ def check_lines(raw: Raw, roles: Roles, given: Roles, time: Sequence[str], notes
         refuse_layout(raw.place, "lines", "matrix")
     if _is_ragged(raw, raw.sample_rows(list(raw.kinds))):
         refuse_layout(raw.place, "lines", "baskets")
-    cure = f"Name {'them' if len(missing) > 1 else 'it'} with {' and '.join(map(option_for, missing))}."
-    if "basket" in missing and len(visit) == 2:
-        cure += (
-            f" For a customer's visit, use {' '.join(with_value('--basket-col', name) for name in visit)}."
-        )
-    elif len(missing) > 1:
-        cure += " With --no-header, columns go by number. If each row is a basket, use --layout baskets."
+    cures = []
+    if change := _by_values(raw, roles, [name for name in raw.kinds if name not in used]):
+        cures.append(Cure("The values suggest {}.", change))
+    if missing == ["basket"] and len(visit) == 2:
+        cures.append(Cure("For a customer's visit, use {}.", naming("basket", *visit)))
+    if "item" in missing and not change:
+        cures.append(Cure("If each row is a basket, use {}.", {"layout": "baskets"}))
+    closing = f"Any column can be named, with {' and '.join(map(option_for, missing))}."
     passed_over = "".join(f" {note}" for note in notes if "was not taken for the" in note)
-    raise InputError(
+    raise Misread(
         f"{raw.place} has no column that is plainly the {' or the '.join(missing)}.{passed_over} "
-        f"Its columns are: {comma_separated(list(raw.kinds))}.\n{cure}"
+        f"Its columns are: {comma_separated(list(raw.kinds))}.",
+        cures,
+        closing + " With --no-header, columns go by number." * (len(missing) > 1),
     )
+
+
+def _by_values(raw: Raw, roles: Roles, free: list[str]) -> dict[str, object]:
+    """The options for whichever of the basket and the item is missing, if the first rows show both."""
+    change: dict[str, object] = {}
+    if "basket" not in roles:
+        if not (basket := likeliest_basket(raw, unused_columns(raw, roles, free))):
+            return {}
+        roles, free = roles | {"basket": [basket]}, [name for name in free if name != basket]
+        change |= naming("basket", basket)
+    if "item" not in roles:
+        sample = raw.sample(fitting(unused_columns(raw, roles, free), "item"))
+        if not sample:
+            return {}
+        # A line's own id never repeats, and a category has fewer values than the item.
+        item = max(sample, key=lambda name: (repeats(sample[name]), len(set(sample[name]))))
+        change |= naming("item", item)
+    return change
 
 
 def lists_its_items(raw: Raw, roles: Roles) -> bool:
@@ -73,9 +96,9 @@ def _refuse_line_numbers(raw: Raw, item: str, name: str) -> None:
     codes, names = raw.sample([item, name]).values()
     names = [value for value in names if value]
     if len(names) > _ROWS_FOR_A_LIST and not repeats(codes) and 2 * len(set(names)) < len(names):
-        raise InputError(
-            f'{raw.place}: column "{item}" never repeats, though "{name}" does, so it may number the lines.\n'
-            f"Name the product's column, as in {with_value('--item-col', name)}."
+        raise Misread(
+            f'{raw.place}: column "{item}" never repeats, though "{name}" does, so it may number the lines.',
+            [Cure("Name the product's column, as in {}.", naming("item", name))],
         )
 
 
@@ -97,6 +120,9 @@ def basket_items(
         return BasketItems([column], None)
     cells = [column] if column else _without_totals(raw, free, notes)
     used = {name: values for name, values in raw.sample(cells).items() if column or any(values)}
+    if raw.settings.get("header", True) and (listing := _only_list_among(used)):
+        notes.extend(_no_item_note(name) for name in used if name != listing)
+        used = {listing: used[listing]}
     if len(used) == 1:
         ((name, values),) = used.items()
         separator = options.list_separator or shapes.list_separator(values)
@@ -108,8 +134,19 @@ def basket_items(
             refuse_layout(raw.place, "baskets", "lines")
         if column:
             return BasketItems([name], separator)
-    _check_cells(raw, roles, cells)
+    _check_cells(raw, options, roles, cells)
     return _ragged(raw, cells)
+
+
+def _only_list_among(sample: dict[str, list[str]]) -> str | None:
+    """The one column that holds lists, where the other columns hold none of their items."""
+    separators = {name: mark for name, values in sample.items() if (mark := shapes.list_separator(values))}
+    if len(separators) != 1:
+        return None
+    [(listing, mark)] = separators.items()
+    listed = {item.strip() for cell in sample[listing] for item in (cell, *cell.split(mark)) if item}
+    others = (cell for name, values in sample.items() if name != listing for cell in values)
+    return listing if listed.isdisjoint(others) else None
 
 
 def _ragged(raw: Raw, cells: list[str]) -> BasketItems:
@@ -125,10 +162,7 @@ def _list_column(raw: Raw, roles: Roles, free: list[str]) -> str | None:
     arrays = [name for name in free if raw.kinds[name] == "list"]
     found = roles.get("item") or next(iter(fits("item", arrays or free)), arrays)
     if len(found) > 1:
-        raise InputError(
-            f"{raw.place} has several columns that may list the items: {comma_separated(found)}.\n"
-            f"Choose one, as in {with_value('--item-col', found[0])}."
-        )
+        raise several_fit(f"{raw.place} has several columns that may list the items", "item", found)
     return found[0] if found else None
 
 
@@ -179,7 +213,7 @@ def _holds_lists(raw: Raw, roles: Roles, item: str) -> bool:
     return len(values) > 2 and unique and not is_sorted and shapes.list_separator(values) is not None
 
 
-def _check_cells(raw: Raw, roles: Roles, cells: list[str]) -> None:
+def _check_cells(raw: Raw, options: ReadOptions, roles: Roles, cells: list[str]) -> None:
     rows = raw.sample_rows(cells)
     if not cells:
         raise InputError(
@@ -195,11 +229,18 @@ def _check_cells(raw: Raw, roles: Roles, cells: list[str]) -> None:
         len(first) > 3 and all(map(str.isdecimal, first)) and all(int(a) < int(b) for a, b in pairwise(first))
     )
     if "basket" not in roles and (before_words or rising):
-        option = with_value("--basket-col", cells[0])
-        raise InputError(
-            f'{raw.place} begins each row with a number, such as "{first[0]}", that seems to be no item.\n'
-            f"If it is the basket's id, use {option}; if it is an item, use --basket-col none."
-            " With one item in a row, use --layout lines."
+        raise Misread(
+            f'{raw.place} begins each row with a number, such as "{first[0]}", that seems to be no item.',
+            [
+                Cure("If it is the basket's id, use {}.", naming("basket", cells[0])),
+                Cure("If it is an item, use {}.", naming("basket", "none")),
+                Cure("With one item in a row, use {}.", {"layout": "lines"}),
+            ],
+        )
+    if roles.get("basket") and before_words and not repeats(first):
+        raise Misread(
+            f'{raw.place}: column "{cells[0]}" has another number in every row, as an id has.',
+            [Cure("If it holds no item, use {}.", naming("ignore", *options.ignore_col, cells[0]))],
         )
 
 

@@ -1,5 +1,6 @@
 """Values of any type as text."""
 
+import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 
 from mba_spark.engine.arrays import dictionary_encode
 from mba_spark.errors import InputError
+from mba_spark.settings.checks import INVISIBLE, ODD_SPACE
 
 T = TypeVar("T")
 
@@ -47,7 +49,10 @@ def read_distinct(values: pa.Array, read: Callable[[pa.Array], pa.Array]) -> pa.
 
 def trimmed(values: pa.Array, *, as_typed: bool = False) -> pa.Array:
     """Text without surrounding space, and null where blank. `as_typed` keeps "2.0", as an item's label does."""
-    text = pc.utf8_trim_whitespace(as_labels(values).cast(pa.string()) if as_typed else as_text(values))
+    text = as_labels(values).cast(pa.string()) if as_typed else as_text(values)
+    if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        text = pc.replace_substring_regex(pc.replace_substring_regex(text, INVISIBLE, ""), ODD_SPACE, " ")
+    text = pc.utf8_trim_whitespace(text)
     return pc.if_else(pc.equal(text, ""), NO_TEXT, text)
 
 
@@ -60,6 +65,12 @@ def as_ids(values: pa.Array, *, alone: bool = True) -> pa.Array:
 
 def as_mask(flags: pa.Array) -> np.ndarray:
     return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def shown(value: str) -> str:
+    """A faulty value for a message. Several words may be a name or an address that slipped into the column."""
+    is_prose = len(re.findall(r"[^\W\d]{2,}", value)) > 1 and " " in value and not re.search(r"\d{4}", value)
+    return "a text of several words" if is_prose else f'"{value[:60]}"'
 
 
 def parse_distinct(
@@ -77,7 +88,7 @@ def parse_distinct(
             parsed.append(None if text.lower() in MISSING else parse(text))
         except ValueError as error:
             parsed.append(None)
-            faults[code] = f'{where} holds "{text[:60]}", which {error}'
+            faults[code] = f"{where} holds {shown(text)}, which {error}"
     if faults:
         checked = encoded.indices if excused is None else encoded.indices.filter(pc.invert(excused))
         faulty = checked.filter(pc.is_in(checked, pa.array(list(faults), checked.type)))

@@ -15,8 +15,8 @@ from mba_spark.reading.labels import MISSING, as_labels, as_mask, parse_distinct
 from mba_spark.reading.numbers import Marks, as_numbers, parse_number
 
 FLAGS = {
-    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "wahr", "vrai", "\u2713"], 1.0),
-    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "falsch", "faux", *MISSING], 0.0),
+    **dict.fromkeys(["1", "1.0", "true", "t", "yes", "y", "x", "wahr", "vrai", "ja", "oui", "\u2713"], 1.0),
+    **dict.fromkeys(["0", "0.0", "false", "f", "no", "n", "falsch", "faux", "nein", "non", *MISSING], 0.0),
 }
 MATRIX_CURE = "A matrix holds flags or quantities. For other columns, use --basket-col or --ignore-col."
 
@@ -57,7 +57,7 @@ def as_cells(columns: Sequence[pa.Array]) -> pa.Array:
 def split_cells(cells: pa.Array, separator: str) -> pa.Array:
     """Cells such as `a,b` or `['a', 'b']` as lists. A blank cell is null, and only `[]` is empty."""
     text = trimmed(cells, as_typed=True)
-    if not pc.any(pc.match_substring_regex(text, r'^[\[{(]|"')).as_py():
+    if not pc.any(pc.match_substring_regex(text, r'^(frozenset)?[\[{(]|"')).as_py():
         return pc.split_pattern(text, separator)
     return pa.array(
         [cell and _split_cell(cell, separator) for cell in text.to_pylist()], pa.list_(pa.string())
@@ -66,15 +66,21 @@ def split_cells(cells: pa.Array, separator: str) -> pa.Array:
 
 def is_bracketed(cell: str) -> bool:
     """Not where the brackets are part of a name, as in "(NEW) Jam" or "[NEW] Jam|Bread [white]"."""
+    cell = _without_frozenset(cell)
     ends, inside = cell[:1] + cell[-1:], cell[1:-1].strip()
     if ends not in _BRACKETS or inside[:1] in ("", "'", '"'):
         return ends in _BRACKETS
     return inside.partition(ends[0])[0].count(ends[1]) == 0
 
 
+def _without_frozenset(cell: str) -> str:
+    """pandas writes mlxtend's itemsets as `frozenset({'tea', 'jam'})`."""
+    return re.sub(r"^frozenset\((.*)\)$", lambda found: found[1] or "{}", cell)
+
+
 def _split_cell(cell: str, separator: str) -> list[str]:
     if is_bracketed(cell):
-        cell = cell[1:-1].strip()
+        cell = _without_frozenset(cell)[1:-1].strip()
         if cell[:1] in ("'", '"'):
             # NumPy prints its arrays with no commas, and Python would join such strings.
             literal = "[" + re.sub(r"(?<=['\"])\s+(?=['\"])", ",", cell) + "]"

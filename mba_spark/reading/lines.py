@@ -8,14 +8,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from mba_spark.engine.arrays import combine_chunks
+from mba_spark.engine.arrays import combine_chunks, with_columns
 from mba_spark.reading.column_names import option_for
+from mba_spark.reading.counted_labels import without_counts
 from mba_spark.reading.item_role import BasketItems
 from mba_spark.reading.labels import as_ids, as_labels, as_mask, read_distinct, trimmed
 from mba_spark.reading.layouts import Spread, as_cells, split_cells, spread_lists, spread_matrix
 from mba_spark.reading.numbers import Marks, as_numbers
 from mba_spark.reading.raw import CELLS, CHUNK_LINES, DROPPED, ROW, Wanted, kind_of
 from mba_spark.reading.roles import Roles
+from mba_spark.reading.statuses import NO_SALE, read_statuses, with_refunds_negative
 from mba_spark.reading.times import TimeReader
 from mba_spark.settings.input import ReadOptions
 
@@ -40,6 +42,8 @@ class Plan:
     has_quantities: bool
     # A column of dates whose order of day and month is unknown. They still tell visits apart.
     unread_dates: str | None
+    # How labels spell a count that is to be taken out of them.
+    count_spelling: str | None = None
 
     def filled_down(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """Tables in their file's order, with the blanks of `filled` taken from each order's first line."""
@@ -67,6 +71,8 @@ class Plan:
         keys, columns = self._keys(rows), self._row_columns(rows, excused)
         if dropped is not None:
             columns["dropped"] = dropped
+        if "status" in self.roles:
+            columns[NO_SALE] = read_statuses(rows, self.roles["status"])
         if self.options.layout == "lines":
             lines = pa.table({**keys, "item": as_labels(rows[self.roles["item"][0]]), **columns})
         else:
@@ -76,6 +82,11 @@ class Plan:
             lines = lines.append_column("empty", pa.array(spread.empty))
             if self.has_quantities:
                 lines = lines.append_column("quantity", spread.quantity)
+        if self.count_spelling:
+            items = without_counts(combine_chunks(lines["item"]), self.count_spelling)
+            lines = with_columns(lines, item=items)
+        if "status" in self.roles:
+            lines = with_refunds_negative(lines)
         for start in range(0, len(lines), CHUNK_LINES):
             yield lines.slice(start, CHUNK_LINES)
 

@@ -1,24 +1,33 @@
 """Deciding, on the driver, how an input is to be read."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import Any
 
-from mba_spark.errors import InputError
-from mba_spark.reading.column_names import find_column, name_key, option_for
+import pyarrow as pa
+
+from mba_spark.errors import ConfigError, InputError
+from mba_spark.reading.column_names import find_column, name_key, option_for, require_column
+from mba_spark.reading.counted_labels import count_spelling
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.description import Reading, described_roles
 from mba_spark.reading.header import UNNAMED_FIRST
 from mba_spark.reading.item_role import BasketItems, basket_items, check_lines, lists_its_items, matrix_items
 from mba_spark.reading.labels import MISSING
+from mba_spark.reading.layouts import split_cells
+from mba_spark.reading.line_products import category_columns
 from mba_spark.reading.lines import Plan
+from mba_spark.reading.money import doubt_about_money, missing_quantity
 from mba_spark.reading.numbers import AMBIGUOUS, Marks, decimal_evidence, proven_mark, readings
 from mba_spark.reading.raw import Raw, Wanted
 from mba_spark.reading.roles import MEASURES, ROLES, Roles, export_roles, given_roles, inferred_roles
 from mba_spark.reading.shapes import is_flag_column, repeats
+from mba_spark.reading.statuses import status_columns
 from mba_spark.reading.time_role import choose_time
+from mba_spark.reading.unused import Unused, unused_columns
 from mba_spark.reading.window import CALENDAR_DATE, date_partition
 from mba_spark.settings.input import ReadOptions
 
@@ -26,20 +35,31 @@ _ROUNDED = re.compile(r"\d([.,]\d+)?E\+[12]\d")
 
 
 def make_plan(
-    raw: Raw, options: ReadOptions, keep: Sequence[str] = (), also: Sequence[str] = ()
+    raw: Raw,
+    options: ReadOptions,
+    keep: Sequence[str] = (),
+    also: Sequence[str] = (),
+    product_columns: Mapping[str, str] | None = None,
 ) -> tuple[Plan, Reading]:
-    """`keep` are columns to hand on, where the input has them. `also` are read, for a condition to see."""
+    """`keep` are columns to hand on, where the input has them. `also` are read, for a condition to see.
+
+    Unless `product_columns` is None, the lines stand in for the product table. It has the columns that the user
+    named for that, each with the option that names it.
+    """
     notes: list[str] = []
     given = given_roles(raw, options)
     inferred = inferred_roles(raw, options, given, notes)
     if options.layout == "lines" and given.get("basket") and lists_its_items(raw, given | inferred):
-        return make_plan(raw, replace(options, layout="baskets"), keep, also)
+        return make_plan(raw, replace(options, layout="baskets"), keep, also, product_columns)
     _withdraw_misfits(raw, options, inferred, notes)
     time = choose_time(raw, options, given, notes)
     roles = {role: names for role, names in (given | inferred | time.roles).items() if names}
     kept = {name: column for name in keep if (column := find_column(raw.kinds, name)) is not None}
     # Row numbers from pandas or R begin again in each file, so they are neither an item nor a key.
     taken = {*time.columns, *kept.values(), *raw.partitions, UNNAMED_FIRST, "__index_level_0__"}
+    if "status" not in given:
+        others = [name for name in raw.kinds if not any(name in names for names in roles.values())]
+        roles |= {"status": marking} if (marking := status_columns(raw, others)) else {}
     taken.update(*roles.values())
     free = [name for name in raw.kinds if name not in taken]
 
@@ -53,9 +73,21 @@ def make_plan(
         else:
             roles["item"] = matrix_items(raw, roles, free, notes)
         roles = {role: roles[role] for role in ROLES if role in roles}
+        counted = _count_spelling(raw, options, roles, items)
+        categories = _of_products(raw, options, roles, product_columns)
+        used = {
+            *kept.values(),
+            *also,
+            *categories,
+            *given.get("ignore", []),
+            *time.columns[: bool(time.problem)],
+        }
+        unused = _unused(raw, options, roles, used)
+        if options.layout == "lines":
+            _withhold_doubtful_money(raw, options, roles, given, unused, notes)
         unread = time.columns[0] if time.problem and "basket" in roles else None
         others = [*kept.values(), *also, *filter(None, [unread])]
-        filled = _filled_down(raw, options, roles, others)
+        filled = _filled_down(raw, options, roles, [*others, *roles.get("status", [])])
         wanted = _wanted(raw, options, roles, items, others, is_filled=bool(filled))
         _check_kinds(raw, [*chain(*roles.values()), *kept.values()], roles, options)
         _check_unrounded(raw, [*roles.get("basket", []), *wanted.keys])
@@ -65,9 +97,13 @@ def make_plan(
     plan = Plan(
         raw.place, options, roles, wanted, segments, marks, time.reader, items, filled, has_quantities, unread
     )
+    plan = replace(plan, count_spelling=counted)
     return plan, Reading(
         description=f"{raw.place}: {options.layout} layout, {raw.form}",
-        roles=_shown(roles, options) | ({"quantity": ["(the cells)"]} if has_quantities else {}),
+        roles=_shown(roles, options)
+        | ({"quantity": ["(the cells)"]} if has_quantities else {})
+        | ({"category": categories} if categories else {}),
+        unused=unused,
         columns=[name for name in raw.kinds if name != CALENDAR_DATE],
         kept=list(kept),
         notes=notes,
@@ -76,6 +112,59 @@ def make_plan(
         has_offsets=time.has_offsets,
         settings=_as_settings(raw, plan, time.columns if time.problem else ()),
     )
+
+
+def _count_spelling(raw: Raw, options: ReadOptions, roles: Roles, items: BasketItems) -> str | None:
+    if options.layout == "matrix" or any(raw.kinds[name] != "text" for name in roles["item"]):
+        return None
+    baskets: list[Sequence[str]] = [list(filter(None, row)) for row in raw.sample_rows(roles["item"])]
+    if items.separator:
+        cells = pa.array(raw.sample(roles["item"])[roles["item"][0]], pa.string())
+        baskets = split_cells(cells, items.separator).drop_null().to_pylist()
+    elif options.layout == "lines":
+        # A quantity beside the labels shows that their numbers are something else.
+        if "quantity" in roles and not options.counts_in_labels:
+            return None
+        rows = raw.sample_rows([*roles["item"], *roles["basket"]])
+        baskets = [[row[0] for row in run] for _, run in groupby(rows, lambda row: row[1:])]
+    return count_spelling(baskets, options, raw.place)
+
+
+def _of_products(raw: Raw, options: ReadOptions, roles: Roles, named: Mapping[str, str] | None) -> list[str]:
+    """The columns of the lines that describe their products."""
+    if named is None or (options.layout != "lines" and not named):
+        return []
+    if options.layout != "lines":
+        raise ConfigError(
+            f"{next(iter(named.values())).rstrip('=')} names a column of the product table. "
+            "Give that table with --products."
+        )
+    free = [name for name in raw.kinds if not any(name in names for names in roles.values())]
+    place = f"No --products table was given, and {raw.place}"
+    given = [require_column(list(raw.kinds), name, place=place, option=named[name]) for name in named]
+    return list(dict.fromkeys([*given, *category_columns(raw, roles["item"][0], free)]))
+
+
+def _unused(raw: Raw, options: ReadOptions, roles: Roles, used: set[str]) -> Unused:
+    """`used` are the columns that serve in some way, but have no role."""
+    used = used.union(raw.partitions, [UNNAMED_FIRST, "__index_level_0__"], *roles.values())
+    # In the other layouts a row has no single item.
+    return unused_columns(
+        raw, roles if options.layout == "lines" else {}, [n for n in raw.kinds if n not in used]
+    )
+
+
+def _withhold_doubtful_money(
+    raw: Raw, options: ReadOptions, roles: Roles, given: Roles, unused: Unused, notes: list[str]
+) -> None:
+    doubt = doubt_about_money(raw, roles, given, unused)
+    if options.counts_in_labels and "unit_price" in roles and "quantity" not in roles:
+        doubt = "No money was taken: the counts in the labels are not read as quantities. Use --amount-col."
+    if doubt:
+        notes.append(doubt)
+        unused |= {name: [role] for role in ("amount", "unit_price") for name in roles.pop(role, [])}
+    elif "quantity" not in roles | given:
+        notes.extend(filter(None, [missing_quantity(raw, unused)]))
 
 
 def _wanted(
@@ -102,6 +191,9 @@ def _naming_what_was_taken(roles: Roles) -> Iterator[None]:
         yield
     except InputError as error:
         taken = described_roles({role: names for role, names in roles.items() if role in ROLES})
+        if isinstance(error, Misread):
+            error.closing += f"\nColumns taken: {taken}." if taken else ""
+            raise
         raise InputError(f"{error}\nColumns taken: {taken}." if taken else str(error)) from None
 
 
@@ -157,9 +249,12 @@ def _filled_down(raw: Raw, options: ReadOptions, roles: Roles, others: list[str]
         return [*roles["basket"], *(name for name in first_only if "line" not in name_key(name))]
     ids = [order for order, sold in zip(sample[key], sample[item], strict=True) if sold]
     if ids.count("") > max(1, len(ids) // 5) and ids[0] and not repeats(list(filter(None, ids))):
-        raise InputError(
-            f'{raw.place}: column "{key}" is blank on many lines, as if only an order\'s first line had it.\n'
-            "If so, use --set input.fill_down=true. To drop those lines, use --set input.fill_down=false."
+        raise Misread(
+            f'{raw.place}: column "{key}" is blank on many lines, as if only an order\'s first line had it.',
+            [
+                Cure("If so, use {}.", {"fill_down": True}),
+                Cure("To drop those lines, use {}.", {"fill_down": False}),
+            ],
         )
     return []
 
@@ -194,8 +289,9 @@ def _as_settings(raw: Raw, plan: Plan, unread_times: Sequence[str]) -> dict[str,
     settings: dict[str, Any] = {"layout": options.layout, "basket_col": roles.get("basket", ["none"])}
     if is_lines or plan.items.separator:
         settings["item_col"] = roles["item"][0]
-    for role in ROLES[2:] if is_lines else ROLES[-4:]:
+    for role in (*(("name", *MEASURES) if is_lines else ()), "time", "clock", "customer", "store"):
         settings[f"{role}_col"] = roles.get(role, ["none"])[0]
+    settings["status_col"] = roles.get("status")
     if not is_lines:
         used = {*plan.kept, *raw.partitions}.union(*roles.values())
         settings["ignore_col"] = [name for name in raw.kinds if name not in used] or None

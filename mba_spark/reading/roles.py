@@ -3,7 +3,7 @@
 import re
 from itertools import islice, pairwise
 
-from mba_spark.errors import ConfigError, InputError
+from mba_spark.errors import ConfigError
 from mba_spark.reading.column_names import (
     comma_separated,
     find_column,
@@ -12,9 +12,11 @@ from mba_spark.reading.column_names import (
     require_column,
     with_value,
 )
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.known_names import ANY_KNOWN, EXPORTS, KNOWN, ROW_IDS, fits
 from mba_spark.reading.labels import MISSING
 from mba_spark.reading.raw import Raw
+from mba_spark.reading.shapes import numbers_lines
 from mba_spark.settings.input import ReadOptions
 
 Roles = dict[str, list[str]]
@@ -22,7 +24,7 @@ Roles = dict[str, list[str]]
 Tiers = list[list[str]]
 
 MEASURES = ("quantity", "amount", "unit_price", "discount")
-ROLES = ("basket", "item", "name", *MEASURES, "time", "clock", "customer", "store")
+ROLES = ("basket", "item", "name", *MEASURES, "time", "clock", "customer", "store", "status")
 
 _CONSTANT = "is the same in every row"
 _has_letter = re.compile(r"[^\W\d_]").search
@@ -82,11 +84,8 @@ def inferred_roles(raw: Raw, options: ReadOptions, given: Roles, notes: list[str
         elif role in ("basket", "item", "quantity"):
             # Of two numbers, the one that changes with each line is not the receipt's.
             counts = {name: len(set(values)) for name, values in raw.sample(found[0]).items()}
-            likely = min(found[0], key=counts.__getitem__) if role == "basket" else found[0][0]
-            raise InputError(
-                f"{raw.place} has several columns that may be the {role}: {comma_separated(found[0])}.\n"
-                f"Choose one, as in {with_value(option_for(role), likely)}."
-            )
+            likeliest = sorted(found[0], key=counts.__getitem__) if role == "basket" else found[0]
+            raise several_fit(f"{raw.place} has several columns that may be the {role}", role, likeliest)
         else:
             notes.append(several_note(role, found[0]))
     return roles
@@ -113,6 +112,16 @@ def _line_candidates(
     return tiers
 
 
+def several_fit(problem: str, role: str, columns: list[str]) -> Misread:
+    cures = [Cure("Choose one, as in {}.", naming(role, name)) for name in columns]
+    return Misread(f"{problem}: {comma_separated(columns)}.", cures)
+
+
+def naming(role: str, *columns: str) -> dict[str, object]:
+    """The change of options that gives a role to some columns."""
+    return {f"{role}_col": columns if role in ("basket", "ignore") else columns[0]}
+
+
 def several_note(role: str, columns: list[str]) -> str:
     name = role.replace("_", " ")
     return f"No {name} was taken, as several columns fit: {comma_separated(columns)}. Choose with {option_for(role)}."
@@ -134,7 +143,7 @@ def _usable(raw: Raw, role: str, tiers: Tiers, notes: list[str]) -> Tiers:
             flaws[name] = "is often blank" if values else "is blank"
         elif len(set(values)) == 1 < len(values):
             flaws[name] = _CONSTANT
-        elif role == "item" and _numbers_lines(values, raw, name, names):
+        elif role == "item" and _numbers_lines(raw, name, [*names, *unknown]):
             flaws[name] = "numbers the lines of each basket"
 
     def will_do(name: str, flaw: str) -> bool:
@@ -156,13 +165,18 @@ def _two_values(distinct: list[object]) -> set[str]:
     return set(islice((text for text in texts if text.lower() not in MISSING), 2))
 
 
-def _numbers_lines(values: list[str], raw: Raw, name: str, rivals: list[str]) -> bool:
-    """Whether it counts 1, 2, 3, 1, 2, with one number standing for several items."""
-    counts_up = all(map(str.isdecimal, values)) and all(
-        b == "1" or int(b) == int(a) + 1 for a, b in pairwise(values)
-    )
-    pairs = (set(raw.sample_rows([name, rival])) for rival in rivals if rival != name)
-    return counts_up and max(map(len, pairs), default=0) > len(set(values))
+def _numbers_lines(raw: Raw, name: str, rivals: list[str]) -> bool:
+    """Whether it counts each basket's lines, while another column tells their items apart."""
+    if not numbers_lines(list(filter(None, raw.sample([name])[name]))):
+        return False
+    rivals = [rival for rival in rivals if rival != name and raw.kinds[rival] in ("text", "integer")]
+    numbers = raw.sample([name, *rivals])[name]
+    for rival in rivals:
+        rows = raw.sample_rows([name, rival])
+        changes = [a[1] != b[1] for a, b in pairwise(rows) if b[0] != numbers[0]]
+        if len(set(rows)) > len(set(numbers)) and 2 * sum(changes) > len(changes):
+            return True
+    return False
 
 
 def _descriptions(tiers: Tiers, item: list[str], is_given: bool) -> Tiers:

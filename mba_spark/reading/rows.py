@@ -1,20 +1,22 @@
 """Rows of text cells, from a file or a sheet, as tables in which the rows that are no data are marked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from mba_spark.errors import InputError
-from mba_spark.reading.header import Header, Row, shown
+from mba_spark.reading.header import Header, Row
 from mba_spark.reading.labels import as_mask
 from mba_spark.reading.numbers import readings
 from mba_spark.reading.raw import CELLS, DROPPED, Wanted
 from mba_spark.settings.input import Layout
 
 ROWS = pa.list_(pa.string())
+# From a row's position, counted from 0, to the words that lead a user there: "sales.csv, row 12,".
+RowPlace = Callable[[int], str]
 
 _TOTAL = r"(?i)^\s*((grand|sub)[ -]?)?(totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
 _REMARK = r"^\s*(#( |$)|```|[-=_*]{3}[-=_*+| ]*$)"
@@ -64,7 +66,11 @@ class Ragged:
 Grid = Columns | Ragged
 
 
-def to_table(grid: Grid, header: Header, wanted: Wanted, layout: Layout, place: str) -> pa.Table:
+def row_place(file: str, n_above: int, at: int) -> str:
+    return f"{file}, row {n_above + at + 1},"
+
+
+def to_table(grid: Grid, header: Header, wanted: Wanted, layout: Layout, place: RowPlace) -> pa.Table:
     """The wanted columns of the rows below a header. DROPPED gives the reason for a row that is no data."""
     n_rows, found = len(grid.widths), header.positions(wanted.names)
     blank = pa.nulls(n_rows, pa.string())
@@ -76,10 +82,10 @@ def to_table(grid: Grid, header: Header, wanted: Wanted, layout: Layout, place: 
     keys, is_ragged = [*header.positions(wanted.keys).values()], wanted.cells_outside is not None
     suspects = np.flatnonzero(_suspect(grid, header, keys) | (not is_ragged and _misshapen(grid, header)))
     reasons = []
-    for row in grid.rows(suspects):
+    for at, row in zip(suspects.tolist(), grid.rows(suspects), strict=True):
         reasons.append(reason_to_drop(row, header, keys, layout))
-        if not (reasons[-1] or is_ragged):
-            _check_row(row, header, layout, place)
+        if not (reasons[-1] or is_ragged) and (fault := _fault_of(row, header, layout)):
+            raise InputError(f"{place(at)} {fault}")
     places = np.full(n_rows, len(reasons))
     places[suspects] = np.arange(len(reasons))
     table = pa.table({**columns, DROPPED: pa.array([*reasons, None], pa.string()).take(places)})
@@ -132,16 +138,17 @@ def _misshapen(grid: Grid, header: Header) -> np.ndarray:
     return odd
 
 
-def _check_row(row: Row, header: Header, layout: Layout, place: str) -> None:
+def _fault_of(row: Row, header: Header, layout: Layout) -> str | None:
+    """The end of a sentence about the row, and a cure. Its cells may name a customer, and are never shown."""
     if header.cells and sorted(cell.strip().lower() for cell in row) == sorted(map(str.lower, header.cells)):
-        raise InputError(
-            f"{place} changes the order of its columns midway, at: {shown(row)}\n"
-            "Save each part as a file of its own, and name their folder."
+        return (
+            "changes the order of its columns.\nSave each part as a file of its own, and name their folder."
         )
     is_long = len(row) > header.width and any(map(str.strip, row[header.n_named :]))
     if is_long or (len(row) < header.n_named and layout != "baskets"):
         cure = "" if layout == "baskets" else " If each row lists one basket's items, use --layout baskets."
-        raise InputError(
-            f"{place} has {header.n_named} columns, but this row has {len(row)} cells: {shown(row)}\n"
+        return (
+            f"has {len(row)} cells, but there are {header.n_named} columns.\n"
             f"Put quotes around cells that hold the delimiter, or name it with --delimiter.{cure}"
         )
+    return None

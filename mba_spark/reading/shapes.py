@@ -1,10 +1,10 @@
 """Telling the layouts apart, so that a file is never mined as nonsense."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 from typing import NoReturn
 
-from mba_spark.errors import InputError
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.layouts import FLAGS
 from mba_spark.reading.numbers import readings
 from mba_spark.settings.input import Layout
@@ -17,10 +17,10 @@ _LOOKS: dict[Layout, str] = {
 }
 
 
-def refuse_layout(place: str, asked: Layout, fitting: Layout, options: str = "") -> NoReturn:
-    raise InputError(
-        f"{place} was to be read in the {asked} layout, but it seems to have {_LOOKS[fitting]}.\n"
-        f"Use --layout {fitting}{options}."
+def refuse_layout(place: str, asked: Layout, fitting: Layout, **columns: str) -> NoReturn:
+    raise Misread(
+        f"{place} was to be read in the {asked} layout, but it seems to have {_LOOKS[fitting]}.",
+        [Cure("Use {}.", {"layout": fitting, **columns})],
     )
 
 
@@ -51,6 +51,15 @@ def looks_like_ids(values: Sequence[str]) -> bool:
     """Whether every row has a number of its own."""
     numbers = [value for value in values if readings(value)]
     return len(values) >= _ROWS_TO_JUDGE and len(set(numbers)) == len(values)
+
+
+def numbers_lines(values: Sequence[str]) -> bool:
+    """Whether the values count up and begin again, as 1, 2, 3, 1, 2 or 10, 20, 10. A deleted line leaves a gap."""
+    if not all(map(str.isdecimal, values)) or len(numbers := sorted({*map(int, values)})) < 2:
+        return False
+    first, step = numbers[0], numbers[1] - numbers[0]
+    in_step = [int(b) in (first, int(a) + step) for a, b in pairwise(values)]
+    return first in (0, step) and step in (1, 10, 100, 10_000) and sum(in_step) >= 0.95 * len(in_step)
 
 
 def repeats(values: Sequence[object]) -> bool:

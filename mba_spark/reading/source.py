@@ -1,6 +1,6 @@
 """The ways in: a location, a query, a DataFrame, or a small side table."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from mba_spark.engine.hadoop import storage_at
 from mba_spark.errors import ConfigError, InputError
 from mba_spark.reading.catalog import open_query, open_table
 from mba_spark.reading.condition import judged, mentioned
+from mba_spark.reading.cures import with_tried_cures
 from mba_spark.reading.description import Reading
 from mba_spark.reading.files import FileInput
 from mba_spark.reading.frames import FrameInput, SparkFileInput, refusing
@@ -20,7 +21,8 @@ from mba_spark.reading.headers import JoinedInput
 from mba_spark.reading.labels import trimmed
 from mba_spark.reading.lakes import LOGS, open_lake
 from mba_spark.reading.lakes.iceberg import METADATA_FILE
-from mba_spark.reading.lines import one_batch
+from mba_spark.reading.line_products import product_table
+from mba_spark.reading.lines import Plan, one_batch
 from mba_spark.reading.listing import LakeTable, list_files
 from mba_spark.reading.parquet import ParquetInput
 from mba_spark.reading.planning import make_plan
@@ -56,15 +58,23 @@ def read_input(
     keep: Sequence[str] = (),
     where: str | None = None,
     days: tuple[date, date] | None = None,
+    product_columns: Mapping[str, str] | None = None,
 ) -> Source:
-    """The lines at a location or of a DataFrame. `days` only prunes: lines of other days may still come."""
+    """The lines at a location or of a DataFrame. `days` only prunes: lines of other days may still come.
+
+    `product_columns` is as for `make_plan`.
+    """
     window = Window(days, options) if days else None
-    raw = _open(spark, location, options, window)
-    if headers:
-        raw = _with_headers(spark, raw, headers, options, window)
-        # The headers may bring a receipt's printed number, which need not tell baskets apart.
-        options = replace(options, basket_col=options.basket_col or tuple(raw.key))
-    return _read(raw, options, keep, where, window)
+
+    def planned(options: ReadOptions) -> tuple[Raw, Plan, Reading]:
+        raw = _open(spark, location, options, window)
+        if headers:
+            raw = _with_headers(spark, raw, headers, options, window)
+            # The headers may bring a receipt's printed number, which need not tell baskets apart.
+            options = replace(options, basket_col=options.basket_col or tuple(raw.key))
+        return raw, *make_plan(raw, options, keep, mentioned(raw, where) if where else [], product_columns)
+
+    return _read(*with_tried_cures(planned, options), where, window)
 
 
 def read_table(spark: SparkSession, location: str | DataFrame, options: ReadOptions) -> pa.Table:
@@ -128,10 +138,7 @@ def _with_headers(
     return JoinedInput(lines, _open(spark, location, theirs, window), options)
 
 
-def _read(
-    raw: Raw, options: ReadOptions, keep: Sequence[str], where: str | None, window: Window | None
-) -> Source:
-    plan, reading = make_plan(raw, options, keep, mentioned(raw, where) if where else [])
+def _read(raw: Raw, plan: Plan, reading: Reading, where: str | None, window: Window | None) -> Source:
     wanted = plan.wanted
     if window:
         if reading.time_problem:
@@ -140,8 +147,10 @@ def _read(
             raise ConfigError(
                 f"A window needs dates, and none were taken from {raw.place}. Name them with --time-col."
             )
-        if not wanted.in_order:
+        if not (wanted.in_order or plan.options.swap_day_and_month):
             raw.narrow(Span(plan.time.column, *window.stored_days))
+    if categories := reading.roles.get("category"):
+        reading = replace(reading, products=product_table(raw, plan.roles["item"][0], categories))
     tables = raw.tables(wanted)
     tables = tables.pipe(plan.filled_down) if plan.filled else tables
     tables = tables if "basket" in plan.roles else tables.pipe(numbered)

@@ -7,6 +7,7 @@ the workers cannot open themselves.
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,13 +28,14 @@ from mba_spark.reading.delimited import (
     first_rows,
     is_wide,
     parse,
+    refuse_binary,
     refuse_other_formats,
 )
 from mba_spark.reading.files import Part, each, from_file, opening
 from mba_spark.reading.header import HEADER_SEARCH, Header, Row, find_header
 from mba_spark.reading.listing import File, Listing, split_codec
 from mba_spark.reading.raw import CHUNK_BYTES, SAMPLE_ROWS, Wanted
-from mba_spark.reading.rows import to_table
+from mba_spark.reading.rows import RowPlace, row_place, to_table
 from mba_spark.settings.input import ReadOptions
 
 _HEAD_BYTES, _GLANCE_BYTES = 256 << 10, 16 << 10
@@ -121,7 +123,7 @@ class TextInput(CellInput):
 
     def _text(self, file: File, most: int = _HEAD_BYTES) -> str:
         """The whole lines among a file's first bytes."""
-        start = self.content(file, most)
+        refuse_binary(start := self.content(file, most), file.name)
         text = "".join(decoded([start], self.options.encoding, file.name, complete=len(start) < most))
         return text if len(start) < most else text[: text.rfind("\n") + 1] or text
 
@@ -183,24 +185,34 @@ class _Parser:
         with opening(file), Path(file.uri).open("rb") as stream:
             is_whole = start == 0 and stop >= file.size
             chunks = self._chunks(stream, file) if is_whole else _lines_beginning_in(stream, start, stop)
-            yield from self._tables(chunks, part.file, start)
+            yield from self._tables(chunks, part.file, start, partial(_row_in_mounted, file, start))
 
     def carried(self, piece: carrying.Piece, *, is_whole: bool) -> Iterator[pa.Table]:
         at, start, chunks = piece
         with opening(self.files[at]):
             chunks = self._chunks(next(chunks), self.files[at]) if is_whole else chunks
-            yield from (from_file(table, at) for table in self._tables(chunks, at, start))
+            # The part above went to another task, so its rows cannot be counted.
+            name = self.files[at].name + (f", from byte {start:,} on" if start else "")
+            tables = self._tables(chunks, at, start, partial(row_place, name, 0))
+            yield from (from_file(table, at) for table in tables)
 
     def _chunks(self, source: Any, file: File) -> Iterator[bytes]:
         stream = pa.input_stream(source, compression=self.codecs[file.uri])
         return iter(lambda: stream.read(min(CHUNK_BYTES, _USUAL_COMPRESSION * file.size)), b"")
 
-    def _tables(self, chunks: Iterable[bytes], at: int, start: int) -> Iterator[pa.Table]:
-        place, (delimiter, _, top, width, _) = self.files[at].name, self.dialects[at]
-        texts = decoded(chunks, self.options.encoding, place)
+    def _tables(self, chunks: Iterable[bytes], at: int, start: int, place: RowPlace) -> Iterator[pa.Table]:
+        delimiter, _, top, width, _ = self.dialects[at]
+        texts = decoded(chunks, self.options.encoding, self.files[at].name)
         skip, is_ragged = 0 if start else top.count("\n"), self.wanted.cells_outside is not None
-        for grid in parse(texts, delimiter, place, skip=skip, width=0 if is_ragged else width):
-            yield to_table(grid, self.headers[at], self.wanted, self.options.layout, place)
+        for grid, place_in_grid in parse(texts, delimiter, place, skip=skip, width=0 if is_ragged else width):
+            yield to_table(grid, self.headers[at], self.wanted, self.options.layout, place_in_grid)
+
+
+def _row_in_mounted(file: File, start: int, at: int) -> str:
+    """The place of a row of the part that begins at a byte. The rows above are counted only for a refusal."""
+    with Path(file.uri).open("rb") as stream:
+        n_above = sum(chunk.count(b"\n") for chunk in _lines_beginning_in(stream, 0, start))
+    return row_place(file.name, n_above, at)
 
 
 def _lines_beginning_in(stream: Any, start: int, stop: int) -> Iterator[bytes]:

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -29,6 +30,8 @@ class TimeReader:
     def read(self, table: pa.RecordBatch, place: str, excused: pa.Array | None) -> tuple[pa.Array, pa.Array]:
         """Wall-clock time and trading day of each row."""
         written, offset = self._moments(table[self.column], f'{place}: column "{self.column}"', excused)
+        if self.options.swap_day_and_month:
+            written = _with_day_and_month_swapped(written)
         if self.clock_column:
             where = f'{place}: column "{self.clock_column}"'
             clock = parse_distinct(table[self.clock_column], _clock, pa.int64(), where=where, excused=excused)
@@ -75,6 +78,18 @@ class TimeReader:
             instant = pc.coalesce(instant, placed.cast(pa.int64()))
         local = pc.local_timestamp(instant.cast(pa.timestamp("s", shop)))
         return pc.coalesce(local.cast(pa.int64()), written)
+
+
+def _with_day_and_month_swapped(seconds: pa.Array) -> pa.Array:
+    """Undoes a program that read every date up to the 12th of a month the wrong way round."""
+    times = seconds.cast(_SECONDS)
+    year, month, day = (part(times).fill_null(1).to_numpy() for part in (pc.year, pc.month, pc.day))
+
+    def days(month: np.ndarray, day: np.ndarray) -> np.ndarray:
+        return ((year - 1970) * 12 + month - 1).astype("datetime64[M]").astype("datetime64[D]") + day
+
+    shift = (days(day, month) - days(month, day)).astype(np.int64)
+    return pc.add(seconds, pa.array(np.where(day <= 12, shift * DAY, 0)))
 
 
 def _clock(text: str) -> int:

@@ -2,6 +2,7 @@
 
 import io
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
@@ -15,7 +16,7 @@ from mba_spark.reading.header import HEADER_SEARCH, Header, Row, filled, find_he
 from mba_spark.reading.listing import Listing
 from mba_spark.reading.numbers import decimal_evidence, proven_mark
 from mba_spark.reading.raw import SAMPLE_ROWS, Wanted
-from mba_spark.reading.rows import ROWS, Ragged, to_table
+from mba_spark.reading.rows import ROWS, Ragged, row_place, to_table
 from mba_spark.reading.shapes import looks_like_matrix
 from mba_spark.settings.checks import as_list
 from mba_spark.settings.input import ReadOptions
@@ -50,7 +51,13 @@ class WorkbookInput(CellInput):
 
     def stored_tables(self, wanted: Wanted) -> Blocks[pa.Table]:
         tables = [
-            to_table(Ragged(rows[header.first_row :]), header, wanted, self.options.layout, file.name)
+            to_table(
+                Ragged(rows[header.first_row :]),
+                header,
+                wanted,
+                self.options.layout,
+                partial(row_place, file.name, header.first_row),
+            )
             for file, header, rows in zip(self.files, self.headers, self._sheets, strict=True)
         ]
         return self.shared_out(lambda part: [tables[part.file]], [False] * len(tables))

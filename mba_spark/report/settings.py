@@ -17,6 +17,6 @@ def changed_settings(recorded: dict[str, dict[str, Any]]) -> dict[str, str]:
             key, value = f"{section.name}.{setting.name}", recorded.get(section.name, {}).get(setting.name)
             if value not in (setting.default, [], None) and not key.startswith(_UNSHOWN):
                 changed[key] = ", ".join(value) if isinstance(value, list) else str(value)
-    # These may name customers.
+    # These may name customers, and the manifests of earlier releases hold them as typed.
     masks = {"cleaning.keep_where": "a condition was set", "cleaning.walk_in_ids": "some were named"}
     return {key: masks.get(key, value) for key, value in changed.items()}

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from typing import Any
 from urllib.parse import urlencode
 
+from mba_spark.text.decisions import long_date
 from mba_spark.text.sentences import ITEM_LEVEL, table_note
 
 _OPTION = re.compile(r"--[a-z]|\b[a-z]+\.[a-z_]{3,}\b")
@@ -16,8 +17,7 @@ _UNGROUPED = (
 
 
 def day(iso: str) -> str:
-    when = date.fromisoformat(iso)
-    return f"{when.day} {when:%B %Y}"
+    return long_date(date.fromisoformat(iso))
 
 
 def span(first: str, last: str) -> str:

@@ -1,5 +1,6 @@
 """Checks of arguments, shared by the settings and the Python functions."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
@@ -7,8 +8,13 @@ from numbers import Integral
 
 from mba_spark.errors import ConfigError
 
+# Text that was pasted from a web page or a document brings these, and looks the same without them.
+ODD_SPACE, INVISIBLE = "[\u00a0\u2000-\u200a\u202f\u205f]", "[\u00ad\u200b\u200e\u200f\u2060\ufeff]"
+
 
 def normal_label(label: str) -> str:
+    if not label.isascii():
+        label = re.sub(ODD_SPACE, " ", re.sub(INVISIBLE, "", label))
     return unicodedata.normalize("NFC", label).strip()
 
 

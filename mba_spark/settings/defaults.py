@@ -19,6 +19,9 @@ N_CLUSTERS = 8
 TEST_SHARE = 0.2
 EVALUATED_TOP_K = 10
 
+# The audit names a day that differs from the same weekday by more than this share.
+DAY_SWING = 0.4
+
 BASKET_ITEMS = 10_000
 # What a table that the user did not size may hold before it raises its threshold.
 BUDGET = 1_000_000

@@ -16,14 +16,15 @@ from mba_spark.settings.input import QUERY, ReadOptions
 Count = Annotated[int, Ge(1)]
 Share = Annotated[float, Ge(0), Le(1)]
 Names = tuple[str, ...]
+# Text that may hold a password or name a customer. The manifest says only that it was set.
+Private = Annotated[str, PlainSerializer(lambda _: "(not recorded)", when_used="json")]
 Weekday = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Input(ReadOptions):
     path: str | None = None
-    # Its options and conditions may hold a password, or name customers.
-    query: Annotated[str, PlainSerializer(lambda _: "(not recorded)", when_used="json")] | None = None
+    query: Private | None = None
     headers: str | None = None
 
     def required_path(self) -> str:
@@ -41,9 +42,9 @@ class Input(ReadOptions):
 class Cleaning:
     exclude_items: Names = ()
     exclude_pattern: str | None = None
-    keep_where: str | None = None
+    keep_where: Private | None = None
     remove_returned: bool = False
-    walk_in_ids: Names = ()
+    walk_in_ids: tuple[Private, ...] = ()
 
     def __post_init__(self) -> None:
         try:
@@ -182,6 +183,8 @@ class Gates:
     stores: Names = ()
     max_missing_stores: Annotated[int, Ge(0)] | None = None
     max_swing: Annotated[float, Gt(0)] | None = None
+    max_day_swing: Annotated[float, Gt(0)] | None = None
+    unusual_days: tuple[date, ...] = ()
     max_missing_days: Annotated[int, Ge(0)] | None = None
     max_repeated_files: Annotated[int, Ge(0)] | None = 0
 

@@ -20,7 +20,7 @@ _PROSE = "and|or|is|to|for|takes|names|describes|too|out|of|in|has"
 _VALUE = rf"""(?!(?:{_PROSE})\b)("[^"\n]*"|'[^'\n]*'|[\w+-]+(?:\.\w+)*)"""
 _MENTION = re.compile(
     rf"""--set '(?P<quoted>\w+\.\w+)=(?P<text>[^'\n]*)'"""
-    rf"""|--set (?P<set>\w+\.\w+)=(?P<given>"[^"\n]*"|'[^'\n]*'|[\w/+-]+|[.,](?= or |$))?"""
+    rf"""|--set (?P<set>\w+\.\w+)=(?P<given>"[^"\n]*"|'[^'\n]*'|[\w/+-]+|(?<=decimal=)[.,])?"""
     rf"|(?P<option>{'|'.join(_KEYS)})(?![\w-])(?: (?P<value>{_VALUE}))?"
     rf"|(?P<flag>--no-header)|(?<![\w/.-])(?P<key>{'|'.join(map(re.escape, SETTINGS))})\b(?![./]\w)",
     re.MULTILINE,

@@ -303,7 +303,7 @@ def movers(steps: "Steps") -> Result:
     weeks = steps.sales.weeks
     assert weeks is not None
     result = _of_driver("movers", *movers(steps.sales, weeks))
-    return _by_level(steps, result, week=whole_week(steps.sales, weeks))
+    return _by_level(steps, result, week=whole_week(steps.sales, weeks, steps.shop.audit["odd_days"]))
 
 
 @_table(
@@ -387,7 +387,7 @@ def segment_items(steps: "Steps") -> Result:
     return _noted("segment_items", Result({"segment_items": rows}), note)
 
 
-@_table("Trade by hour", needs=["clock"], columns=columns("weekday hour freq"))
+@_table("Trade by hour", needs=["time", "clock"], columns=columns("weekday hour freq"))
 def trade_hours(steps: "Steps") -> "Rows":
     from mba_spark.questions import overview
 

@@ -21,6 +21,10 @@ def money(amount: float) -> str:
     return f"{rounded(amount):,}" if abs(amount) >= 10 else f"{amount:,.2f}"
 
 
+def long_date(day: date) -> str:
+    return f"{day.day} {day:%B %Y}"
+
+
 def complement_sentence(pair: Fields) -> str:
     share, worth = percent(pair["confidence"]).capitalize(), pair["excess_revenue"]
     return (
@@ -54,7 +58,7 @@ def mover_sentence(mover: Fields) -> str:
 
 
 def week_sentence(week: Fields) -> str:
-    """The whole shop's change, from the manifest's `week`."""
+    """The whole shop's change, from the manifest's `week`. Days that make it doubtful are named first."""
     last_day, n_weeks = date.fromisoformat(week["last_day"]), week["baseline_weeks"]
     if week["baseline_revenue"]:
         sold, ratio = f"had sales of {money(week['revenue'])}", week["revenue"] / week["baseline_revenue"]
@@ -65,10 +69,19 @@ def week_sentence(week: Fields) -> str:
         if abs(ratio - 1) >= 0.005
         else "as much as"
     )
-    before = "the week before" if n_weeks == 1 else f"an average week of the previous {n_weeks}"
+    skipped = [date.fromisoformat(day) for day in week.get("skipped_weeks", [])]
+    n_spanned = n_weeks + len(skipped)
+    before = "the week before" if n_spanned == 1 else f"an average week of the previous {n_spanned}"
+    if skipped:
+        ends = ", ".join(f"{day.day} {day:%B}" for day in skipped)
+        before += f", leaving out the mostly closed week{'s' * (len(skipped) > 1)} to {ends}"
     days, usual_days = week["days"], round(week["baseline_days"])
-    traded = f" It traded on {days} of its days, against {usual_days}." if days != usual_days else ""
-    return f"In the week to {last_day.day} {last_day:%B %Y} the shop {sold}, {change} in {before}.{traded}"
+    traded = (
+        f" It was open on {days} days, and is usually open on {usual_days}." if days != usual_days else ""
+    )
+    odd = "".join(f"{sentence} " for sentence in week.get("odd_days", []))
+    doubt = f"{odd}Unless that is real, the comparison that follows is wrong. " if odd else ""
+    return f"{doubt}In the week to {long_date(last_day)} the shop {sold}, {change} in {before}.{traded}"
 
 
 def _peak_sentence(peak: str | None) -> str:

@@ -1,6 +1,9 @@
 from contextlib import nullcontext
-from datetime import date
+from datetime import date, timedelta
+from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from mba_spark.analysis.gates import check_gates
@@ -15,6 +18,7 @@ def manifest(n_baskets=100, last_day="2025-03-02", stores="AB", kept=90, **dropp
         "lines": lines,
         "repeated_files": [],
         "last_day": last_day,
+        "baskets_by_day": {last_day: n_baskets},
         "stores": ["A", "B"],
         "stores_a_week_before": [],
         "stores_on_last_day": list(stores),
@@ -100,3 +104,101 @@ def test_a_day_whose_only_file_is_empty_stops_the_run_until_it_is_called_closed(
     with pytest.raises(GateFailed, match="no basket: 2025-03-02"):
         job(tmp_path / "in", **window)
     assert job(tmp_path / "in", **window, gates__closed_days=[date(2025, 3, 2)]).manifest["n_baskets"] == 2
+
+
+def test_a_weekday_that_is_always_shut_need_not_be_listed():
+    sundays_off = march(9, 16, 23, 30) | {"run_date": "2025-03-30"}
+    sundays_off["audit"]["last_day"] = "2025-03-29"
+    check_gates(Gates(last_day=True), sundays_off, manifest)
+    sundays_off["audit"]["baskets_by_day"]["2025-03-09"] = 5
+    with pytest.raises(GateFailed, match="no basket on 2025-03-30"):
+        check_gates(Gates(last_day=True), sundays_off, manifest)
+
+
+def test_a_small_store_may_have_a_day_with_no_basket():
+    run = manifest(stores="A")
+    run["audit"] |= {"stores_a_week_before": ["A", "B"], "small_stores": ["B"]}
+    check_gates(Gates(max_missing_stores=0), run, manifest)
+    with pytest.raises(GateFailed, match=": B"):
+        check_gates(Gates(stores=("A", "B")), run, manifest)
+
+
+DAILY = Gates(max_day_swing=0.4)
+LAST = date(2025, 3, 30)
+
+
+def weeks(*, n_days=28, last=LAST, noise=0.05, seed=0, changed=LAST, gates=DAILY, **factors):
+    """A run of a shop whose Saturdays are three times its other days. One day's figures are multiplied."""
+    rng, audit = np.random.default_rng(seed), manifest()["audit"]
+    figures = {"baskets": 200, "lines": 1000, "repeated_lines": 20, "revenue": 3000}
+    audit |= {f"{name}_by_day": {} for name in figures}
+    for day in (last - timedelta(back) for back in range(n_days)):
+        size = (3 if day.weekday() == 5 else 1) * rng.lognormal(0, noise)
+        for name, usual in figures.items():
+            audit[f"{name}_by_day"][str(day)] = usual * size * (factors.get(name, 1) if day == changed else 1)
+    return manifest() | {"audit": audit, "settings": {"gates": {"max_day_swing": gates.max_day_swing}}}
+
+
+@pytest.mark.parametrize(
+    ("run", "said"),
+    [
+        (weeks(baskets=0.15, lines=0.15, revenue=0.15), r"Sunday 30 March 2025 had 3\d baskets"),
+        (weeks(changed=date(2025, 3, 12), lines=2), r"Wednesday 12 March 2025 had [\d,]+ lines,"),
+        (weeks(revenue=0), "had 0.00 in revenue"),
+        (weeks(noise=0.4, lines=2, repeated_lines=51, revenue=2), "had 2.0 lines for each item"),
+        (weeks(n_days=21, baskets=0.15), "30 March"),
+        (weeks(n_days=14, baskets=0.15), "30 March"),
+    ],
+)
+def test_one_odd_day_stops_the_run(run, said):
+    with pytest.raises(GateFailed, match=said) as stop:
+        check_gates(DAILY, run, lambda: None)
+    assert str(stop.value).count("where other") == 1
+
+
+@pytest.mark.parametrize("noise", [0.05, 0.3])
+def test_sound_nights_pass_however_lumpy_the_trade(noise):
+    n_stopped = 0
+    for seed in range(100):
+        try:
+            check_gates(DAILY, weeks(noise=noise, seed=seed), lambda: None)
+        except GateFailed:
+            n_stopped += 1
+    assert n_stopped <= (noise > 0.1) * 5
+
+
+def test_a_window_of_a_week_is_compared_with_the_last_run():
+    with pytest.raises(GateFailed, match="30 March"):
+        check_gates(DAILY, weeks(n_days=7, baskets=0.15), lambda: weeks(n_days=7, last=LAST - timedelta(1)))
+
+
+def test_a_holiday_is_named_once():
+    holiday = weeks(noise=0, baskets=0.15)
+    check_gates(Gates(max_day_swing=0.4, unusual_days=(LAST,)), holiday, lambda: None)
+    next_night = weeks(noise=0, last=LAST + timedelta(1), baskets=0.15)
+    check_gates(DAILY, next_night, lambda: holiday)
+    for previous in (weeks(noise=0, baskets=0.15, gates=Gates()), weeks(noise=0)):
+        with pytest.raises(GateFailed, match=r"--set gates\.unusual_days=2025-03-30"):
+            check_gates(DAILY, next_night, lambda previous=previous: previous)
+
+
+@pytest.mark.parametrize("fault", ["stops at ten", "stands twice"])
+def test_a_broken_last_day_stops_the_nightly_settings_and_leads_the_summary_without_them(
+    command, tmp_path, fault
+):
+    at = np.arange(28 * 200)
+    times = pd.Timestamp("2025-03-03 08:12") + pd.to_timedelta(at // 200 * 86_400 + at % 200 * 216, "s")
+    lines = pd.DataFrame({"order": at, "item": np.where(at % 2, "tea", "jam"), "time": times, "amount": 2.5})
+    is_last = lines.time >= "2025-03-30"
+    broken = (
+        lines[lines.time < "2025-03-30 10:00"]
+        if fault == "stops at ten"
+        else pd.concat([lines, lines[is_last]])
+    )
+    broken.to_csv(path := tmp_path / "sales.csv", index=False)
+    nightly = ("--config", Path(__file__).parents[2] / "conf" / "nightly.toml", "--run-date", LAST)
+    status, audit, said = command("check", path, *nightly, "--output", tmp_path / "out")
+    expected = "Sunday 30 March 2025 had " + ("30 baskets" if fault == "stops at ten" else "400 lines")
+    assert (status, expected in said, "Lines: " in audit) == (3, True, True)
+    summary = command("run", path, "--only", "movers", "--output", tmp_path / "out")[1]
+    assert summary.index(expected) < summary.index("In the week to 30 March")

@@ -86,3 +86,36 @@ def test_a_handful_of_ids_or_none_hide_no_finding(spark, ids):
     particular = mba_spark.segment_rules(baskets, "shop", 0.05, max_len=2).where("is_particular").collect()
     assert ("x", ["a"], ["b"]) in [(row.segment, row.antecedent, row.consequent) for row in particular]
     spark.catalog.clearCache()
+
+
+def test_no_row_of_a_segment_rests_on_one_household(job, tmp_path):
+    """Six households share tea with jam. One, alone in its band, buys the same list each week."""
+    rows = [
+        (f"{who}-{week}", item, f"H{who}", "low")
+        for who in range(6)
+        for week in range(2)
+        for item in ("tea", "jam")
+    ]
+    rows += [
+        (f"{who}-{week}", item, who, band)
+        for who, band in (("H0", "low"), ("H9", "high"))
+        for week in range(9)
+        for item in ("gin", "pills")
+    ]
+    (tmp_path / "sales.csv").write_text("\n".join(["order,item,customer,income", *map(",".join, rows)]))
+
+    def tables(**settings):
+        run = job(
+            tmp_path / "sales.csv",
+            "segment_rules segment_items",
+            segments__by="income",
+            mining__min_count=2,
+            **settings,
+        )
+        rules, items = run.table("segment_rules"), run.table("segment_items")
+        return {(row.segment, *row.consequent) for row in rules.itertuples()}, set(
+            zip(items.segment, items["item"], strict=True)
+        )
+
+    assert tables() == ({("low", "tea"), ("low", "jam")},) * 2
+    assert all(("high", "pills") in found for found in tables(findings__min_customers=1))

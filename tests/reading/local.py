@@ -25,6 +25,9 @@ class ListBlocks(list):
     def flat_map(self, step):
         return self.pipe(lambda values: (result for value in values for result in step(value)))
 
+    def fold(self, merge, partitions):
+        return merge(self.collect())
+
     def collect(self):
         return [value for values in self for value in values]
 
@@ -36,7 +39,7 @@ def _no_connector(*_, **__):
 SPARK = SimpleNamespace(read=SimpleNamespace(load=_no_connector))
 
 
-def read_path(path, *, keep=(), days=None, n_tasks=1, **settings):
+def read_path(path, *, keep=(), days=None, n_tasks=1, product_columns=None, **settings):
     """The lines and the `Reading` of a file, folder or glob."""
     tasks = SimpleNamespace(tasks=lambda _, n: ListBlocks([task] for task in range(n)))
     with (
@@ -44,7 +47,9 @@ def read_path(path, *, keep=(), days=None, n_tasks=1, **settings):
         patch.object(files, "Blocks", tasks),
         patch.object(files, "cores", lambda _: n_tasks),
     ):
-        found = read_input(SPARK, str(path), ReadOptions(**settings), keep=keep, days=days)
+        found = read_input(
+            SPARK, str(path), ReadOptions(**settings), keep=keep, days=days, product_columns=product_columns
+        )
     chunks = found.lines.collect()
     return pa.concat_tables(chunks) if chunks else pa.table({}), found.reading
 

@@ -48,7 +48,7 @@ def test_rows_survive_any_quoting_and_any_cut(rows, delimiter, quoting, size):
     csv.writer(written, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
     text = written.getvalue()
     pieces = [text[start : start + size] for start in range(0, len(text), size)]
-    grids = parse(pieces, delimiter, "f", width=2)
+    grids = (grid for grid, _ in parse(pieces, delimiter, str, width=2))
     assert [row for grid in grids for row in grid.rows(np.arange(len(grid.widths))) if len(row) > 1] == rows
 
 
@@ -89,10 +89,10 @@ def test_columns_go_by_number_without_a_header():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (CLEAN + '3,"Jam,1\n4,Tea,1\n', "never closed.*3,.Jam"),
+        (CLEAN + '3,"Jam,1\n4,Tea,1\n', "row 5, has a quote that is never closed"),
         (CLEAN + '3,"Jam,1\n4,"Tea",1\n', "stray or unclosed quote"),
-        (CLEAN + "3,Jam, plum,1\n", "3 columns, but this row has 4"),
-        (CLEAN + "3,Jam\n", "3 columns, but this row has 2"),
+        (CLEAN + "3,Jam, plum,1\n", "row 5, has 4 cells, but there are 3"),
+        (CLEAN + "3,Jam\n", "row 5, has 2 cells"),
         ("7,Tea,1\n" + CLEAN, "data above its header"),
         ("order,ean\n1,5.01235E+12\n", "lost its last digits"),
         ("\n\n", "is empty"),

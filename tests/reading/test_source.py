@@ -202,8 +202,8 @@ def test_typed_columns(spark, tmp_path):
     }
 
 
-def test_basket_and_item_alone_cost_no_job(spark):
-    frame = spark.range(3).selectExpr("id AS basket_id", "cast(raise_error('read') AS string) AS item")
+def test_a_basket_and_a_code_alone_cost_no_job(spark):
+    frame = spark.range(3).selectExpr("id AS basket_id", "cast(raise_error('read') AS int) AS item")
     assert read_input(spark, frame, ReadOptions()).reading.roles == {
         "basket": ["basket_id"],
         "item": ["item"],

@@ -1,5 +1,7 @@
 """What sold clearly more or less in the last week than in the weeks before, and why."""
 
+from collections.abc import Mapping
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from mba_spark.rules.significance import ALPHA, q_values
 
 _STANDARD_DEVIATIONS, _LEAST_WEEKS_FOR_SPREAD = 3, 4
 _BEST_SELLERS = 30
+_ODD_DAYS_NAMED = 2
 _PARTS = ("revenue", "baseline_revenue", "from_baskets", "from_units", "from_price")
 
 
@@ -48,13 +51,17 @@ def movers(sales: Sales, weeks: Weeks) -> tuple[pa.Table, str]:
     return pa.table(table), "" if len(moved) else note
 
 
-def whole_week(sales: Sales, weeks: Weeks) -> dict[str, Any]:
-    """The shop as a whole, for the manifest."""
+def whole_week(sales: Sales, weeks: Weeks, odd_days: Mapping[str, str]) -> dict[str, Any]:
+    """The shop as a whole, for the manifest. `odd_days` are the audit's, and the latest that weigh on it are named."""
+    weeks_back = {day: (weeks.last_day - date.fromisoformat(day)).days // 7 for day in odd_days}
+    compared = [odd_days[day] for day, back in weeks_back.items() if back <= 0 or back in weeks.baseline]
     revenue = sales.money and sales.money.item_revenue.sum(axis=0) / [1, len(weeks.baseline)]
     return {
         "first_day": weeks.first_day.isoformat(),
         "last_day": weeks.last_day.isoformat(),
         "baseline_weeks": len(weeks.baseline),
+        "skipped_weeks": [day.isoformat() for day in weeks.skipped],
+        "odd_days": compared[-_ODD_DAYS_NAMED:],
         "days": int(weeks.days[0]),
         "baseline_days": float(weeks.days[weeks.baseline].mean()),
         "freq": int(weeks.baskets[0]),

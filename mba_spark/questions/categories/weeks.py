@@ -51,7 +51,14 @@ class Weeks(NamedTuple):
         """The earlier weeks in which the shop was open on most of its days, and not for a stray receipt."""
         earlier = self.baskets[1:]
         is_open = earlier >= _OPEN_WEEK * np.median(earlier[earlier > 0])
-        return np.flatnonzero(is_open & (self.days[1:] >= _OPEN_DAYS * self.days.max())) + 1
+        usual_days = np.median(self.days[self.days > 0])
+        return np.flatnonzero(is_open & (self.days[1:] >= _OPEN_DAYS * usual_days)) + 1
+
+    @property
+    def skipped(self) -> list[date]:
+        """The last day of each week that lies within the baseline's span, and is left out of it."""
+        weeks = np.setdiff1d(np.arange(1, self.baseline.max()), self.baseline)
+        return [self.last_day - timedelta(weeks=int(week)) for week in weeks[::-1]]
 
     def of_baskets(self, block: pa.Table) -> Array:
         """Each basket's week, or the number of weeks where it is in none."""

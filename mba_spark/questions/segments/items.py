@@ -50,7 +50,11 @@ def segment_items(
             n_found = pc.sum(judged["is_distinctive"]).as_py()
         if not n_found:
             failed.append(f"{kind.by} ({n_tests:,} tests of an item in a segment)")
-    rows = _described(_ranked(pa.concat_tables(tables, promote_options="default"), top_k), segments)
+    table = pa.concat_tables(tables, promote_options="default")
+    if segments.has_customers:
+        # A small segment's best sellers may be one household's list.
+        table = table.filter(pc.greater_equal(table["customers"], min_customers))
+    rows = _described(_ranked(table, top_k), segments)
     nothing = f"No item is distinctive by {', nor by '.join(failed)}, so those rows are only best sellers."
     return Rows.of(rows), segments.note(nothing if failed else None)
 

@@ -21,11 +21,12 @@ from mba_spark.engine.arrays import (
     with_columns,
 )
 from mba_spark.engine.blocks import Blocks, Rows
+from mba_spark.findings.customers import with_customers
 from mba_spark.kernels.rows import Array
 from mba_spark.kernels.tree import LONGEST
 from mba_spark.mining.distributed import Tree, mine
 from mba_spark.mining.families import fitting_thresholds
-from mba_spark.mining.itemsets import Itemsets
+from mba_spark.mining.itemsets import Itemsets, coded_frame
 from mba_spark.mining.limits import most_rules
 from mba_spark.mining.splits import COUNTS
 from mba_spark.mining.thresholds import AUTO_BUDGET, count_for, rising_counts
@@ -70,7 +71,9 @@ def segment_rules(
     limit: int = defaults.LIMIT,
     is_sized: bool = True,
 ) -> SegmentRules:
-    """Every segment's rules. One of `goods` alone `is_particular` if it is stronger there than elsewhere.
+    """Every segment's rules that `min_customers` share: fewer would show a household's list beside its traits.
+
+    A rule of `goods` alone `is_particular` if it is stronger there than elsewhere.
 
     Where the user chose the support or the length, the table `is_sized`, and only `limit` raises a threshold.
     """
@@ -87,7 +90,13 @@ def segment_rules(
 
     def rules_of(tree: Tree) -> DataFrame:
         itemsets = Itemsets(tree, labels, segments.scoped.census.freq, census.n_baskets, LEAST_COUNT)
-        return induce(ItemsetCounts.of(itemsets), min_confidence)
+        counts = ItemsetCounts.of(itemsets)
+        if segments.has_customers and min_customers > 1:
+            # A subset has at least the customers of its itemset, so every rule still finds its counts.
+            counted = with_customers(segments.scoped, itemsets.blocks(), min_customers)
+            shared = counted.map(lambda table: table.filter(table["has_enough_customers"]))
+            counts = counts._replace(frame=coded_frame(shared))
+        return induce(counts, min_confidence)
 
     tree = mined(wanted, limit if is_sized else min(limit, AUTO_BUDGET))
     if tree.level is None or (most_rules(tree.by_size(), 1) > limit and rules_of(tree).count() > limit):

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -17,6 +17,7 @@ from mba_spark.engine.arrays import (
     dictionary_encode,
     list_column,
     to_numpy,
+    with_columns,
 )
 from mba_spark.errors import LimitExceeded
 from mba_spark.findings.customers import are_tills
@@ -74,16 +75,19 @@ class Segments:
 
     @cached_property
     def scoped(self) -> Baskets:
-        """Each basket once for each kind, with the labels `row * n_items + code`."""
-        labels, rows_of = self.baskets.census.labels, self.rows_of
+        """Each basket once for each kind, with the labels `row * n_items + code`. Customers' baskets lie together."""
+        labels, rows_of, has_customers = self.baskets.census.labels, self.rows_of, self.has_customers
 
         def relabelled(block: pa.Table) -> Iterator[pa.Table]:
-            lists = coded_lists(block, labels)
+            lists, shoppers = coded_lists(block, labels), block.select(["customer"] * has_customers)
             for row in rows_of(block):
                 tagged = np.repeat(row, np.diff(lists.offsets)) * len(labels) + lists.values
-                yield pa.table({"items": list_column(lists.offsets, dictionary_encode(pa.array(tagged)))})
+                yield with_columns(
+                    shoppers, items=list_column(lists.offsets, dictionary_encode(pa.array(tagged)))
+                )
 
-        return self.baskets.derive(self.baskets.blocks.flat_map(relabelled))
+        scoped = self.baskets.derive(self.by_shopper.blocks.flat_map(relabelled))
+        return replace(scoped, _by_customer=[scoped.blocks]) if has_customers else scoped
 
     @property
     def rows_and_codes(self) -> tuple[Array, Array]:
