@@ -19,6 +19,7 @@ PARTS = (
     "lakes",
     "notebook",
     "interfaces",
+    "gates",
     "quality",
     "placebos",
     "categories",

@@ -113,7 +113,8 @@ def test_customers_segment_by_a_joined_trait_and_their_ids_reach_no_file(job, tm
     joined = {"segments__customers": str(tmp_path / "who.csv"), "mining__min_count": 5}
     run = job(tmp_path / "in.csv", "", segments__by="age", **joined)
     sizes = run.table("segment_items").groupby("segment").n_baskets.first().to_dict()
-    assert sizes == {"old": 10, "unknown": 10, "young": 70}
+    # The others are one customer each.
+    assert sizes == {"young": 70}
     assert not any("SECRET" in str(run.arrow(name).to_pydict()) for name in run.tables)
     assert not any(
         b"SECRET" in run.read(name)

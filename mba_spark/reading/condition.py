@@ -105,7 +105,7 @@ def _is_kept(frame: DataFrame, where: str, columns: list[str]) -> Column:
 
 def _without_values(message: str, where: str) -> str:
     """A condition may name a customer, and Spark quotes the place where it stumbled."""
-    for value in re.findall(r"""'([^']+)'|"([^"]+)"|(\d{3,}|\S+@\S+)""", where):
+    for value in re.findall(r"""'([^']+)'|"([^"]+)"|(\w*\d{3}\w*)""", where):
         message = re.sub(rf"(?<!\w){re.escape(''.join(value))}(?!\w)", "***", message)
     return message
 

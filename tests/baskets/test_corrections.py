@@ -143,3 +143,13 @@ def test_a_table_that_needs_prices_names_the_columns_that_could_hold_them(spark)
     lines = shop().rename(columns={"amount": "Item Total"})
     with mba.Analysis(lines) as analysis, pytest.raises(InputError, match="could be either: Item Total"):
         analysis.table("bundles")
+
+
+@pytest.mark.parametrize(
+    "line", ['{"order": 2, "item": "a", "who": "Ann Lee"', "Ann Lee", '{"order": 2, "who": Ann Lee}']
+)
+def test_a_broken_line_of_json_is_not_recorded(job, tmp_path, line):
+    path = write(tmp_path / "sales.json", '{"order": 1, "item": "b", "who": "x"}\n' + line + "\n")
+    with pytest.raises(InputError, match=r"sales\.json"):
+        job(path)
+    assert not any("Ann" in file.read_text() for file in (tmp_path / "out").rglob("*.json"))

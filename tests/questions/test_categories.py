@@ -161,6 +161,8 @@ def test_the_whole_shop_is_said_once(planted):
         "first_day": "2025-04-07",
         "last_day": "2025-04-13",
         "baseline_weeks": 5,
+        "skipped_weeks": [],
+        "odd_days": [],
         "days": 7,
         "baseline_days": 7,
         "freq": lines.basket_id[is_last].nunique(),
