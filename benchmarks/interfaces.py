@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow.parquet as pq
 
 from benchmarks import inputs
+from benchmarks.peer_job import rusket
 from benchmarks.peers import fingerprint
 from benchmarks.timing import every_table, heading, last_manifest, our_job, row, timed
 from benchmarks.workers import TWO_EXECUTORS, submit
@@ -88,15 +89,18 @@ def each_table(work: Path) -> None:
         row(stage, *(own.get(stage, "") for own in columns))
 
 
-def drop_in(work: Path) -> None:
-    lines, found = inputs.generated(work, 1_000_000, seed=inputs.SHOP_SEED), []
-    heading("A million baskets in a plain session, s", "The caller's groupBy", "Fit, and both tables")
+def drop_in(work: Path, n_baskets: int = 1_000_000, min_count: int = 50) -> None:
+    """MLlib may be stopped, so the itemsets of both are compared with those of a third miner."""
+    lines = inputs.generated(work, n_baskets, seed=inputs.SHOP_SEED)
+    peer, _ = rusket(str(lines), min_count, min_confidence=0.3)
+    expected = fingerprint([peer["items"]], peer["freq"].to_numpy())
+    heading(f"{n_baskets:,} baskets in a plain session, s", "The caller's groupBy", "Fit, and both tables")
     for module in ("mba_spark.ml", "pyspark.ml.fpm"):
-        if seconds := script(work, _FIT.format(module=module), lines, 49.5 / 10**6):
+        if seconds := script(work, _FIT.format(module=module), lines, (min_count - 0.5) / n_baskets):
             itemsets = pq.read_table(work / "out" / "itemsets")
-            found.append(fingerprint([itemsets["items"]], itemsets["freq"].to_numpy()))
+            assert np.array_equal(fingerprint([itemsets["items"]], itemsets["freq"].to_numpy()), expected)
+        assert seconds or module != "mba_spark.ml", "the drop-in was stopped, so nothing of ours was compared"
         row(module, *seconds or ("", f"stopped after {_PATIENCE_SECONDS}"))
-    assert np.array_equal(found[0], found[-1])
 
 
 def main(data: Path, work: Path) -> None:

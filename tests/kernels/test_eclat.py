@@ -1,6 +1,5 @@
 """Planning, projecting, walking and expanding, as the executors do them, but without Spark."""
 
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -124,19 +123,14 @@ def test_fimi_counts(data, name):
 
 def test_kernels_stay_within_their_arrays_as_plain_python():
     """Compiled code checks no index; the interpreter checks every one."""
-    chosen = "any_number_of_groups or tallies or stratified_test"
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        Path(__file__).parent,
-        "-k",
-        chosen,
+    tests = [
+        "kernels/test_eclat.py::test_any_number_of_groups_gives_the_oracles_itemsets",
+        "kernels/test_lists.py",
+        "kernels/test_statistics.py",
+        "baskets/test_assembly.py::test_a_return_takes_its_own_customers_earlier_purchases_latest_first",
+        "questions/test_changes.py::test_the_likelihood_ratio_is_that_of_a_logistic_regression",
+        "questions/test_substitutes.py::test_the_kernels_multiply_matrices",
     ]
-    done = subprocess.run(
-        command, env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stdout[-3000:]
+    command = [sys.executable, "-m", "tests.kernels.interpreted", *(f"tests/{test}" for test in tests)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
