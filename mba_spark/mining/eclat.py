@@ -51,11 +51,12 @@ def frequent_itemsets(
         return _itemsets(baskets, scope, _search(baskets, scope, [int(min_count)], scope.limit))
     supports, budget = round_supports(n_baskets), min(AUTO_BUDGET, scope.limit)
     tree = _search(baskets, scope, list(supports), budget)
-    reason = (
-        f"the lowest round support that gives at most {budget:,} itemsets"
-        if tree.level
-        else f"the lowest round support that rests on {least_evidence(n_baskets)} baskets or more"
-    )
+    if tree.search.budget > budget:
+        reason = f"even the highest support gives more than {budget:,} itemsets"
+    elif tree.level:
+        reason = f"the lowest round support that gives at most {budget:,} itemsets"
+    else:
+        reason = f"the lowest round support that rests on {least_evidence(n_baskets)} baskets or more"
     why = f"support {float(supports[tree.min_count]):g} ({tree.min_count:,} baskets): {reason}"
     return replace(_itemsets(baskets, scope, tree), why=why)
 
@@ -90,9 +91,10 @@ def deep_enough(baskets: Baskets, scope: Scope, k: int, results: Callable[[Items
             )
         itemsets.unpersist()
         if budget == scope.limit:
+            fewer = f"Ask for {found:,}, set" if found else "Set"
             raise LimitExceeded(
                 f"Only {found:,} of the top {k:,} lie within the limit of {budget:,} itemsets.\n"
-                "Ask for fewer, set --max-len, or raise limits.itemsets."
+                f"{fewer} --max-len, or raise limits.itemsets."
             )
         budget *= 16
 
@@ -103,11 +105,14 @@ def codes_named(labels: Any, names: Sequence[str]) -> Array:
 
 
 def _search(baskets: Baskets, scope: Scope, thresholds: list[int], budget: int) -> Tree:
+    """At the lowest threshold that fits the budget, or else at the highest. Only the scope's limit refuses."""
     anchors = codes_named(baskets.census.labels, scope.containing) if scope.containing else None
     search = Search(thresholds, budget, min(scope.max_len or LONGEST, LONGEST))
     tree = mine(baskets, search, anchors=anchors, groups=scope.groups)
     if tree.level is None:
         tree.unpersist()
+        if budget < scope.limit:
+            return _search(baskets, scope, thresholds[-1:], scope.limit)
         raise too_many_itemsets(baskets, search, anchors)
     return tree
 

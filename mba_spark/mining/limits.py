@@ -36,10 +36,14 @@ def too_many_rules(tree: Tree, n_baskets: int, given: str, limit: int, max_conse
     ladder = rising_counts(tree.min_count, n_baskets)
     by_size = tree.by_size_from(ladder)
     fits = next(at for at, counts in enumerate(by_size) if most_rules(counts, max_consequent) <= limit)
+    cures = [_threshold(ladder[fits], n_baskets)] if most_rules(by_size[fits], max_consequent) else []
+    lengths = range(2, len(by_size[0]))
+    if fitting := [n for n in lengths if most_rules(by_size[0][: n + 1], max_consequent) <= limit]:
+        # With the count, since a support that the job chose would fall with the length.
+        cures.append(f"--max-len {fitting[-1]} with --min-count {tree.min_count}")
     return LimitExceeded(
         f"These thresholds give {given}, and the limit is {limit:,}.\n"
-        f"Use {_threshold(ladder[fits], n_baskets)}, or a higher --min-confidence. "
-        "The limit is the setting limits.rules."
+        f"Use {', or '.join(cures) or 'a higher limit'}. The limit is the setting limits.rules."
     )
 
 

@@ -3,7 +3,7 @@
 from fractions import Fraction
 from math import ceil
 
-from mba_spark.settings.checks import as_typed
+from mba_spark.settings.checks import exact_threshold
 
 # With no threshold given: the lowest round support that stays within this many itemsets.
 AUTO_BUDGET = 100_000
@@ -13,7 +13,7 @@ _ROUND_SUPPORTS = [Fraction(step, 10**power) for power in range(5, 1, -1) for st
 
 
 def count_for(support: float | Fraction, n_baskets: int) -> int:
-    return max(1, ceil(as_typed(support) * n_baskets))
+    return max(1, ceil(exact_threshold(support) * n_baskets))
 
 
 def least_evidence(n_baskets: int) -> int:

@@ -13,7 +13,7 @@ from mba_spark.engine.blocks import Blocks, Rows, frame_of
 from mba_spark.kernels.rows import Array
 from mba_spark.mining.itemsets import Itemsets, coded_frame, labelled
 from mba_spark.mining.splits import COUNTS, SIDES, join_partitions, splits
-from mba_spark.settings.checks import as_typed
+from mba_spark.settings.checks import exact_threshold
 
 _MOST_BROADCAST_ITEMS = 1_000_000
 
@@ -62,7 +62,7 @@ def induce(itemsets: ItemsetCounts, min_confidence: float, *, max_consequent: in
 
 def is_confident(min_confidence: float, n_baskets: int) -> Column:
     """Compared in whole numbers, so that a rule exactly on the threshold is kept."""
-    wanted = as_typed(min_confidence)
+    wanted = exact_threshold(min_confidence)
     # No confidence lies between these two, and the terms of the nearest are small enough to multiply.
     nearest = wanted.limit_denominator(max(n_baskets, 1))
     kind = "long" if n_baskets * nearest.denominator < 2**63 else "decimal(19, 0)"

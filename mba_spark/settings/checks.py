@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from fractions import Fraction
+from math import nextafter
 from numbers import Integral
 
 from mba_spark.errors import ConfigError
@@ -22,9 +23,13 @@ def as_list(names: str | Sequence[str]) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def as_typed(number: float | Fraction) -> Fraction:
-    """The decimal that was typed, not the binary float nearest to it: 0.07 is 7/100."""
-    return Fraction(str(number))
+def exact_threshold(share: float | Fraction) -> Fraction:
+    """The least number that rounds to this float, so that 7 of 100 reach 0.07, and 5 of 6 reach 5/6."""
+    if isinstance(share, Fraction):
+        return share
+    # Through its text, so that a float32 means the decimal that it prints as.
+    nearest = float(str(share))
+    return (Fraction(nearest) + Fraction(nextafter(nearest, 0))) / 2
 
 
 def check_threshold(min_support: float | None, min_count: int | None, top_k: int | None) -> None:
