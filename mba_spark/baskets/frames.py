@@ -17,6 +17,7 @@ from mba_spark.baskets.packed import Baskets, pack
 from mba_spark.engine.arrays import batched, combine_chunks, list_indices, offsets_of, to_numpy, with_columns
 from mba_spark.engine.blocks import Blocks, in_few_partitions
 from mba_spark.errors import InputError
+from mba_spark.reading.binary import spell_frame
 from mba_spark.reading.column_names import quoted, require_column
 from mba_spark.reading.description import Reading
 from mba_spark.settings import defaults
@@ -91,7 +92,8 @@ def pack_frame(
         used[f"kept_{at}"] = F.trim(F.col(quoted(column)).cast("string"))
     used["items"] = F.col("items").cast("array<string>")
     used["basket_0"] = F.monotonically_increasing_id()
-    rows = frame.where("items is not null").select(*(column.alias(name) for name, column in used.items()))
+    frame = spell_frame(frame.where("items is not null"))
+    rows = frame.select(*(column.alias(name) for name, column in used.items()))
     cleaning = Cleaning(max_basket_items=max_basket_items)
     return pack(Blocks.of(in_few_partitions(rows)).pipe(lambda batches: _assembled(batches, cleaning)))
 

@@ -185,5 +185,5 @@ def _is_local(system: Any) -> bool:
 
 
 def _entry(status: Any) -> Entry:
-    path = status.getPath()
-    return Entry(path.toString(), path.getName(), status.getLen(), status.isDirectory())
+    path, modified = status.getPath(), status.getModificationTime() / 1000
+    return Entry(path.toString(), path.getName(), status.getLen(), status.isDirectory(), modified)

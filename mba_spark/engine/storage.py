@@ -20,6 +20,8 @@ class Entry(NamedTuple):
     name: str
     size: int
     is_folder: bool
+    # When a file was last written, in seconds since 1970.
+    modified: float
 
 
 class Storage(Protocol):
@@ -96,8 +98,8 @@ class MountedStorage:
         for path in root.iterdir() if root.is_dir() else [root] * root.exists():
             if path.is_symlink() and not path.exists() and not path.name.startswith("."):
                 raise FileNotFoundError(f"{path} is a link that leads nowhere")
-            size = path.stat().st_size if path.is_file() else 0
-            yield Entry(str(path), path.name, size, path.is_dir())
+            size, modified = ((stat := path.stat()).st_size, stat.st_mtime) if path.is_file() else (0, 0)
+            yield Entry(str(path), path.name, size, path.is_dir(), modified)
 
     def read(self, uri: str, most: int = -1) -> bytes:
         with Path(uri).open("rb") as file:
@@ -144,7 +146,7 @@ class ArrowStorage:
         within = pyarrow.fs.FileSelector(self._path(folder), allow_not_found=True)
         for found in [itself] if itself.is_file else self._system.get_file_info(within):
             uri = self._root + found.path.removeprefix(self._arrow_root)
-            yield Entry(uri, found.base_name, found.size or 0, not found.is_file)
+            yield Entry(uri, found.base_name, found.size or 0, not found.is_file, (found.mtime_ns or 0) / 1e9)
 
     def read(self, uri: str, most: int | None = None) -> bytes:
         with self.open(uri) as file:

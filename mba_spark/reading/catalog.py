@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from datetime import date, timedelta
+from datetime import timedelta
 from itertools import dropwhile, takewhile
 
 from py4j.protocol import Py4JJavaError
@@ -36,28 +36,33 @@ class SparkTable(FrameInput):
             partitions = [*partitions, CALENDAR_DATE]
         super().__init__(frame, place, "catalog table", partitions)
         if window and (dating := window.dating(partitions)):
-            self.frame = frame.where(self._partitions_within(dating, *window.stored_days))
+            self.frame = self.frame.where(self._partitions_within(dating, window))
             if self.frame.isEmpty():
                 raise EmptyWindow(place, window.days, "No partition of those days has a row.")
 
     def estimate_rows(self) -> int:
         return self.frame.count()
 
-    def _partitions_within(self, names: list[str], first: date, last: date) -> Column:
+    def _partitions_within(self, names: list[str], window: Window) -> Column:
         """`Window.folder_test`, for Spark to prune with."""
-        if self.kinds[names[0]] in TIME_LITERALS:
-            return self._within(names[0], first, last)
+        if (kind := self.kinds[names[0]]) in TIME_LITERALS:
+            return self._within(names[0], *window.partition_days(has_clock=kind != "date"))
+        text = F.col(quoted(names[0])).cast("string")
         if calendar_units(names):
             widths = zip(names, (4, 2, 2), strict=False)
             texts = [F.lpad(F.col(quoted(name)).cast("string"), width, "0") for name, width in widths]
             digits, n_digits = F.concat(*texts), 2 + 2 * len(names)
             is_dated = digits.rlike(r"^(19|20)\d+$")
         else:
-            text = F.col(quoted(names[0])).cast("string")
             digits, n_digits = F.regexp_replace(text, r"\D", "").substr(1, 8), 8
             is_dated = text.rlike(YEAR_FIRST)
-        bounds = (f"{day:%Y%m%d}"[:n_digits] for day in (first, last))
-        return ~F.coalesce(is_dated, F.lit(False)) | digits.between(*bounds)
+
+        def is_within(*, has_clock: bool) -> Column:
+            days = window.partition_days(has_clock=has_clock)
+            return digits.between(*(f"{day:%Y%m%d}"[:n_digits] for day in days))
+
+        is_read = is_within(has_clock=False) | (text.contains(":") & is_within(has_clock=True))
+        return ~F.coalesce(is_dated, F.lit(False)) | is_read
 
 
 class _DatabaseTable(SparkTable):

@@ -3,7 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
@@ -133,6 +133,10 @@ class FileInput(Raw):
         """The files whose bytes tell their rows. The sheets of a workbook are one file."""
         return list({file.uri: at for at, file in self.chosen.items()}.values())
 
+    def partition_values(self, at: int) -> Mapping[str, object]:
+        """The values that all rows of a file have, though its bytes do not hold them."""
+        return self.folder_values(at)
+
     def repeated(self, used: Collection[str]) -> list[tuple[str, str]]:
         """Each file whose rows an earlier one holds too, with that one. `used` are the columns with a role."""
         files = self.files
@@ -141,7 +145,7 @@ class FileInput(Raw):
             return hashlib.sha256(self.content(files[at], most)).digest()
 
         def origin(at: int) -> Hashable:
-            return tuple(value for name, value in self.folder_values(at).items() if name in used)
+            return tuple(value for name, value in self.partition_values(at).items() if name in used)
 
         # One copy may be compressed and the other not.
         groups = [self.comparable()]

@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from typing import Any
-from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from mba_spark.reading.binary import spell, spell_array
 from mba_spark.reading.raw import CHUNK_LINES, TIME_KINDS, Span, kind_of
 
 # The first and last day in a column of times, where that is known and no time is missing.
@@ -104,7 +104,8 @@ class Fragment:
             if name in spelled:
                 values = _as_type(batch[spelled[name]], type)
             else:
-                constant = pa.scalar(self.constants.get(name), pa.string() if type == AS_DICTIONARY else type)
+                value, is_text = self.constants.get(name), type in (pa.string(), AS_DICTIONARY)
+                constant = pa.scalar(spell(value), pa.string()) if is_text else pa.scalar(value, type)
                 values = _as_type(pa.repeat(constant, len(batch)), type)
             table = table.append_column(name, values)
         return table
@@ -166,10 +167,7 @@ def _within(table: pa.Table, span: Span) -> pa.Table:
 
 
 def _as_type(values: pa.Array, type: pa.DataType) -> pa.Array:
-    if isinstance(values, pa.ExtensionArray) or values.type == pa.binary(16):
-        # A UUID's bytes are no text.
-        ids = (UUID(bytes=value) if isinstance(value, bytes) else value for value in values.to_pylist())
-        values = pa.array([value and str(value) for value in ids], pa.string())
+    values = spell_array(values)
     if type == AS_DICTIONARY and values.type != AS_DICTIONARY:
         return values.cast(pa.string()).dictionary_encode()
     return values.cast(type)

@@ -15,6 +15,7 @@ from pyspark.sql import types as T
 from mba_spark.engine.blocks import Blocks, arrow_schema
 from mba_spark.engine.hadoop import read_decompressed
 from mba_spark.errors import InputError
+from mba_spark.reading.binary import spell_frame
 from mba_spark.reading.carrying import load, places_among
 from mba_spark.reading.column_names import quoted
 from mba_spark.reading.files import FileInput, each
@@ -34,8 +35,8 @@ _JSON_CURE = "It must be UTF-8, with one whole object on each line or one array 
 
 class FrameInput(Raw):
     def __init__(self, frame: DataFrame, place: str, form: str, partitions: Sequence[str] = ()) -> None:
-        self.frame = frame
-        super().__init__(place, form, pa.schema(map(_arrow_field, frame.schema)), partitions)
+        self.frame = spell_frame(frame)
+        super().__init__(place, form, pa.schema(map(_arrow_field, self.frame.schema)), partitions)
 
     def first_rows(self, names: list[str]) -> list[Record]:
         # As text, an instant would depend on the session's zone.

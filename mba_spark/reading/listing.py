@@ -29,6 +29,7 @@ _FORMATS: dict[str, Format] = {
 }
 _OF_NOTES_TOO = {"txt", "json"}
 _TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_ICEBERG_METADATA = re.compile(r"\d{5,}-[0-9a-f-]{36}(\.gz)?\.metadata\.json")
 _STREAM_LOG = "_spark_metadata"
 OUTSIDE, _NO_DATA = "outside the window", "of another kind"
 _DOCUMENT = re.compile(r"(?i)readme(\.\w+)?$|.*\.(md|pdf|html|md5|sha\d+)$")
@@ -127,6 +128,11 @@ class _Walk:
         entries = self.children(folder)
         names = {entry.name for entry in entries}
         _refuse_table(self.storage, folder, lambda uri: uri.rpartition("/")[2] in names)
+        if any(map(_ICEBERG_METADATA.match, names)):
+            raise InputError(
+                f"{without_password(folder)} holds the metadata of an Iceberg table, whose files hold deleted and "
+                "replaced rows too.\nName its metadata file that is in force, or read it as table:NAME."
+            )
         if _STREAM_LOG in names:
             logs = (
                 self.storage.read(log.uri) for log in self.children(f"{folder}/{_STREAM_LOG}") if log.size
@@ -142,7 +148,7 @@ class _Walk:
             folders = _folder_values(f"{name}/" if entry.is_folder else name)
             is_spelled_out = any(entry.name in parts[:1] for parts in patterns)
             reasons = {
-                "hidden": _is_hidden(entry.name) and not is_spelled_out,
+                "hidden": is_hidden(entry.name) and not is_spelled_out,
                 _NO_DATA: not (entry.is_folder or is_spelled_out) and _DOCUMENT.match(entry.name),
                 "of the job's own results": entry.name in results,
                 OUTSIDE: self.is_in_window and not self.is_in_window(folders),
@@ -185,7 +191,7 @@ def _after(patterns: Patterns, name: str) -> Iterator[tuple[str, ...]]:
             yield parts[1:]
 
 
-def _is_hidden(name: str) -> bool:
+def is_hidden(name: str) -> bool:
     """As Spark has it, and a spreadsheet's lock file too."""
     return name.startswith((".", "~$")) or (name[0] == "_" and "=" not in name) or name.endswith("._COPYING_")
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from tempfile import NamedTemporaryFile
@@ -81,6 +81,9 @@ class FragmentInput(FileInput):
     def comparable(self) -> list[int]:
         # Rows that were deleted from one file may have been written again as its very copy.
         return [at for at in super().comparable() if not self._fragments[at].deleted]
+
+    def partition_values(self, at: int) -> Mapping[str, object]:
+        return {**super().partition_values(at), **self._fragments[at].constants}
 
     def estimate_rows(self) -> int:
         return sum(self._fragments[at].n_rows for at in self.chosen)

@@ -19,8 +19,7 @@ from mba_spark.reading.files import FileInput
 from mba_spark.reading.frames import FrameInput, SparkFileInput, refusing
 from mba_spark.reading.headers import JoinedInput
 from mba_spark.reading.labels import trimmed
-from mba_spark.reading.lakes import LOGS, open_lake
-from mba_spark.reading.lakes.iceberg import METADATA_FILE
+from mba_spark.reading.lakes import LOGS, kind_of_log, open_lake
 from mba_spark.reading.line_products import product_table
 from mba_spark.reading.lines import Plan, one_batch
 from mba_spark.reading.listing import LakeTable, list_files
@@ -108,8 +107,8 @@ def _open(spark: SparkSession, location: Location, options: ReadOptions, window:
         f"{location} cannot be read", "Check the address, the permissions and that the file is whole."
     ):
         storage, uri = storage_at(spark, location)
-        if METADATA_FILE.search(uri):
-            return open_lake(spark, "Iceberg", storage, uri, window)
+        if kind := kind_of_log(uri):
+            return open_lake(spark, kind, storage, uri, window)
         try:
             listing = list_files(storage, uri, window)
         except LakeTable as table:

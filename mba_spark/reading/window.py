@@ -29,6 +29,11 @@ class Window:
         shift, late = bool(self.options.shop_zone), bool(self.options.day_starts_at)
         return self.days[0] - timedelta(shift), self.days[1] + timedelta(shift + late)
 
+    def partition_days(self, *, has_clock: bool) -> tuple[date, date]:
+        """The days of the partitions to read. Berlin's midnight is stored as 23:00 of the day before."""
+        first, last = self.stored_days
+        return first - timedelta(has_clock), last + timedelta(has_clock)
+
     def dating(self, partitions: Collection[str]) -> list[str]:
         """The partitions that say when their lines were sold: a date, or else year, month and day."""
         dated = date_partition(partitions, self.options)
@@ -39,11 +44,12 @@ class Window:
     def folder_test(self, partitions: Collection[str]) -> Callable[[Folders], bool]:
         """Whether a folder may hold lines of the window. One that is spelled in another way is read."""
         names = [name.lower() for name in self.dating(partitions)]
-        first, last = (day.timetuple() for day in self.stored_days)
 
         def is_in_window(folders: Folders) -> bool:
             values = {name.lower(): value for name, value in folders.items()}
             parts = list(takewhile(bool, (values.get(name, "") for name in names)))
+            days = self.partition_days(has_clock=any(":" in part for part in parts))
+            first, last = (day.timetuple() for day in days)
             if parts and (whole := re.match(YEAR_FIRST, parts[0])):
                 parts = list(whole.groups())
             elif not (parts and name_key(names[0]) == "year" and len(parts[0]) == 4):

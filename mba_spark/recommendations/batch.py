@@ -9,7 +9,8 @@ from pyspark.sql import types as T
 from mba_spark.engine import schemas
 from mba_spark.engine.blocks import in_few_partitions
 from mba_spark.errors import InputError
-from mba_spark.reading.column_names import quoted, require_column
+from mba_spark.reading.binary import spell_column
+from mba_spark.reading.column_names import require_column
 from mba_spark.recommendations.scoring import Recommender
 from mba_spark.settings import defaults
 from mba_spark.settings.checks import check_count
@@ -70,4 +71,4 @@ def _labels(carts: DataFrame, option: str, name: str | None) -> Column:
             f'The column "{name}" holds {kind.simpleString()}, but {option[:-1]} must name an array of items.\n'
             "Make carts from lines with to_baskets."
         )
-    return F.col(quoted(name)).cast("array<string>")
+    return spell_column(carts.schema[name]).cast("array<string>")

@@ -1,11 +1,14 @@
 """Delta and Iceberg tables by their paths."""
 
 import json
+import re
 import shutil
 import sys
 import uuid
 import zlib
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, time
+from pathlib import Path
+from zoneinfo import ZoneInfo
 
 import deltalake
 import pyarrow as pa
@@ -18,6 +21,8 @@ from pyroaring import BitMap64
 
 from mba_spark.errors import EmptyWindow, InputError
 from mba_spark.reading import ReadOptions, read_input
+from mba_spark.reading.catalog import SparkTable
+from mba_spark.reading.window import Window
 from tests.reading.lakes import DAYS, LIVE, LOADS, WINDOW, new_iceberg, rows_of, write_delta, write_iceberg
 from tests.reading.local import read_path, write
 
@@ -289,3 +294,118 @@ def test_iceberg_files_that_are_not_read_are_refused_by_name(tmp_path, content, 
         snapshot.append_data_file(file)
     with pytest.raises(InputError, match=named):
         read_path(tmp_path / "till")
+
+
+def by_midnight_in(zone):
+    """The loads, with each `day` as the instant at which it begins in that zone."""
+    rows = pa.concat_tables(LOADS)
+    starts = [datetime.combine(day, time(), ZoneInfo(zone)) for day in rows["day"].to_pylist()]
+    return rows.set_column(5, "day", pa.array(starts, pa.timestamp("us", "UTC")))
+
+
+@pytest.mark.parametrize("kind", ["Delta", "Iceberg", "folders"])
+def test_a_partition_of_midnights_in_another_zone_loses_no_day(tmp_path, kind):
+    rows = by_midnight_in("Europe/Berlin")
+    if kind == "Delta":
+        deltalake.write_deltalake(tmp_path / "till", rows, partition_by=["day"])
+    elif kind == "Iceberg":
+        (table := new_iceberg(tmp_path, rows.schema)).update_spec().add_identity("day").commit()
+        table.append(rows)
+    else:
+        pq.write_to_dataset(rows, tmp_path / "till", ["day"])
+    assert rows_of(read_path(tmp_path / "till", days=WINDOW)[0]) == rows_of(rows, WINDOW)
+
+
+@pytest.mark.parametrize("type", ["timestamp", "string"])
+def test_nor_does_it_in_a_catalog_table(spark, tmp_path, type):
+    pq.write_table(rows := by_midnight_in("Europe/Berlin"), tmp_path / "a.parquet")
+    frame = spark.read.parquet(str(tmp_path))
+    frame = frame.withColumn("day", frame["day"].cast(type))
+    table = SparkTable(frame, "till", ["day"], Window(WINDOW, ReadOptions()))
+    assert rows_of(pa.Table.from_pylist([row.asDict() for row in table.frame.collect()]), WINDOW) == rows_of(
+        rows, WINDOW
+    )
+
+
+@pytest.mark.parametrize("moved_to", ["till/later", "elsewhere", "elsewhere/metadata"])
+def test_an_iceberg_folder_whose_metadata_moved_away_is_refused(tmp_path, moved_to):
+    table = new_iceberg(tmp_path)
+    table.append(LOADS[0])
+    moved = {"write.metadata.path": f"file://{tmp_path}/{moved_to}"}
+    table.transaction().set_properties(moved).commit_transaction()
+    table.append(LOADS[1])
+    with pytest.raises(InputError, match=r"write\.metadata\.path.*\nName that file"):
+        read_path(tmp_path / "till")
+    lines, _ = read_path(table.metadata_location.removeprefix("file://"))
+    assert rows_of(lines) == rows_of(pa.concat_tables(LOADS[:2]))
+
+
+def test_so_is_one_whose_metadata_was_always_in_another_of_its_folders(tmp_path):
+    new_iceberg(tmp_path, **{"write.metadata.path": f"file://{tmp_path}/till/log"}).append(LOADS[0])
+    with pytest.raises(InputError, match=r"an Iceberg table.*\nName its metadata file"):
+        read_path(tmp_path / "till")
+
+
+def test_a_copy_whose_data_arrived_after_its_metadata_is_read(lakes, tmp_path):
+    copy = shutil.copytree(lakes["Iceberg"][0], tmp_path / "copy")
+    for file in copy.glob("data/**/*.parquet"):
+        file.touch()
+    assert rows_of(read_path(copy)[0]) == rows_of(LIVE)
+
+
+def test_a_folder_with_two_formats_logs_is_read_by_the_log_that_is_named(tmp_path):
+    deltalake.write_deltalake(tmp_path / "till", LOADS[0])
+    (table := new_iceberg(tmp_path)).append(LOADS[1])
+    with pytest.raises(InputError, match="Delta and Iceberg") as refusal:
+        read_path(tmp_path / "till")
+    assert rows_of(read_path(re.search(r"\S+_delta_log", str(refusal.value))[0])[0]) == rows_of(LOADS[0])
+    assert rows_of(read_path(table.metadata_location.removeprefix("file://"))[0]) == rows_of(LOADS[1])
+
+
+def test_metadata_that_delta_keeps_for_icebergs_readers_is_no_rival(tmp_path):
+    deltalake.write_deltalake(tmp_path / "till", LOADS[0])
+    new_iceberg(tmp_path, **{"delta-version": "0"})
+    assert rows_of(read_path(tmp_path / "till")[0]) == rows_of(LOADS[0])
+
+
+def with_iceberg_column(folder, **field):
+    """A table of `LOADS[0]` that then gained a column. The library would not write every such column."""
+    (table := new_iceberg(folder)).append(LOADS[0])
+    path = Path(table.metadata_location.removeprefix("file://"))
+    metadata = json.loads(path.read_text())
+    metadata["schemas"][0]["fields"].append({"id": 7, "name": "extra", "required": False} | field)
+    path.write_text(json.dumps(metadata))
+    return folder / "till"
+
+
+@pytest.mark.parametrize(
+    "type", ["variant", {"type": "list", "element-id": 8, "element": "variant", "element-required": False}]
+)
+def test_an_unused_iceberg_variant_is_passed_over(tmp_path, type):
+    assert rows_of(read_path(with_iceberg_column(tmp_path, type=type))[0]) == rows_of(LOADS[0])
+
+
+@pytest.mark.parametrize(
+    ("type", "default"),
+    [
+        ("uuid", "f79c3e09-677c-4bbd-a479-3f349cb785e7"),
+        ("binary", "00ff"),
+        ("fixed[2]", "00ff"),
+        ("time", "09:30:00"),
+        ("date", "2024-03-01"),
+        ("decimal(9, 2)", "14.25"),
+    ],
+)
+def test_an_iceberg_default_stands_for_older_rows(tmp_path, type, default):
+    folder = with_iceberg_column(tmp_path, type=type, **{"initial-default": default})
+    assert rows_of(read_path(folder)[0]) == rows_of(LOADS[0])
+    assert set(read_path(folder, keep=["extra"])[0]["kept_0"].to_pylist()) == {default}
+
+
+def test_two_stores_may_sell_the_same_but_one_store_not_twice(tmp_path):
+    rows = pa.table({"order": [1] * 4, "item": ["tea", "jam"] * 2, "store": ["A", "A", "B", "B"]})
+    deltalake.write_deltalake(tmp_path, rows, partition_by=["store"])
+    assert read_path(tmp_path)[1].repeated_files == []
+    deltalake.write_deltalake(tmp_path, rows[:2], mode="append")
+    [copies] = read_path(tmp_path)[1].repeated_files
+    assert [name.split("/")[0] for name in copies] == ["store=A", "store=A"]

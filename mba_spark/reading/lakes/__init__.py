@@ -14,8 +14,8 @@ from pyspark.sql import SparkSession
 from mba_spark.engine.storage import Storage
 from mba_spark.errors import EmptyWindow, InputError
 from mba_spark.reading.catalog import SparkTable
-from mba_spark.reading.lakes.delta import DeltaLog
-from mba_spark.reading.lakes.iceberg import IcebergLog
+from mba_spark.reading.lakes.delta import LOG_FOLDER, DeltaLog
+from mba_spark.reading.lakes.iceberg import METADATA_FILE, IcebergLog, has_own_metadata
 from mba_spark.reading.lakes.snapshot import Log, Snapshot, Unsupported
 from mba_spark.reading.listing import OUTSIDE, Listing
 from mba_spark.reading.parquet import FragmentInput
@@ -25,9 +25,18 @@ from mba_spark.reading.window import Window
 LOGS: dict[str, type[Log]] = {"Delta": DeltaLog, "Iceberg": IcebergLog}
 
 
+def kind_of_log(location: str) -> str | None:
+    """The table's format, where a location names its log and not its folder."""
+    if location.rstrip("/").endswith(LOG_FOLDER):
+        return "Delta"
+    return "Iceberg" if METADATA_FILE.search(location) else None
+
+
 def open_lake(spark: SparkSession, kind: str, storage: Storage, location: str, window: Window | None) -> Raw:
     """The live snapshot. What the library cannot give is left to Spark's connector, which is slower."""
     log = LOGS[kind](storage, location)
+    if kind == "Delta" and not kind_of_log(location):
+        _refuse_second_log(log)
     try:
         if not all(map(find_spec, log.modules)):
             package, extra = log.modules[0], kind.lower()
@@ -39,6 +48,20 @@ def open_lake(spark: SparkSession, kind: str, storage: Storage, location: str, w
         raw = _through_connector(spark, log, refusal, window)
     raw.set_version(kind, log.version)
     return raw
+
+
+def _refuse_second_log(delta: Log) -> None:
+    """A table that was converted in place keeps its old log, which no longer follows the rows."""
+    if has_own_metadata(delta.storage, delta.root):
+        other, cure = "Iceberg", "the metadata file in force"
+    elif delta.storage.exists(f"{delta.root}/.hoodie"):
+        other, cure = "Hudi", "table:NAME"
+    else:
+        return
+    raise InputError(
+        f"{delta.place} has the logs of both Delta and {other}, and one of them may be out of date.\n"
+        f"Name the one that the loading job writes: {delta.place}{LOG_FOLDER} for Delta, or {cure} for {other}."
+    )
 
 
 def _files_of(spark: SparkSession, log: Log, snapshot: Snapshot, window: Window | None) -> FragmentInput:

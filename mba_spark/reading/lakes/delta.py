@@ -25,6 +25,8 @@ from mba_spark.reading.fragments import Days, Fragment, day_of
 from mba_spark.reading.lakes.snapshot import NESTED, Log, Snapshot, Unsupported, read_type
 from mba_spark.reading.raw import USUAL_ROW_BYTES
 
+LOG_FOLDER = "/_delta_log"
+
 # A feature that is not known here may change what the files mean.
 _READER_FEATURES = {
     *("columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "v2Checkpoint"),
@@ -39,11 +41,13 @@ _VECTOR_MAGIC = (1681511377).to_bytes(4, "little")
 
 
 class DeltaLog(Log):
+    """`location` is the table's folder, or that of its log."""
+
     kind, modules = "Delta", ("deltalake", "pyroaring")
 
     def __init__(self, storage: Storage, location: str) -> None:
-        super().__init__(storage, location)
-        self._entries = {entry.name: entry for entry in storage.children(f"{self.root}/_delta_log")}
+        super().__init__(storage, location.rstrip("/").removesuffix(LOG_FOLDER))
+        self._entries = {entry.name: entry for entry in storage.children(self.root + LOG_FOLDER)}
         self._versions = {name: int(found[1]) for name in self._entries if (found := _LOG_FILE.match(name))}
         if not self._versions:
             raise InputError(f"The Delta table {self.place} has no commit. Check the job that loads it.")

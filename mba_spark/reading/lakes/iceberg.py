@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from functools import cache, partial
 from types import SimpleNamespace
@@ -17,10 +17,13 @@ import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
 from mba_spark.engine.hadoop import for_spark
-from mba_spark.engine.storage import Storage
+from mba_spark.engine.storage import Entry, Storage
 from mba_spark.errors import InputError
+from mba_spark.reading.binary import spell
+from mba_spark.reading.files import each
 from mba_spark.reading.fragments import Days, Fragment
 from mba_spark.reading.lakes.snapshot import NESTED, Log, Snapshot, Unsupported, read_type
+from mba_spark.reading.listing import is_hidden
 
 METADATA_FILE = re.compile(r"\.metadata\.json(\.gz)?$")
 
@@ -31,6 +34,7 @@ _TYPES = {
     **{"timestamp_ns": pa.timestamp("ns"), "timestamptz_ns": pa.timestamp("ns", "UTC")},
 }
 _NUMPY_UNITS = {"year": "Y", "month": "M", "day": "D", "hour": "h"}
+_TABLE_FILE = re.compile(r"\.(parquet|orc|avro|puffin|metadata\.json(\.gz)?)$")
 _COMPACT = "Compact it into Parquet files, as rewrite_data_files does."
 
 
@@ -41,12 +45,15 @@ class IcebergLog(Log):
 
     def __init__(self, storage: Storage, location: str) -> None:
         super().__init__(storage, location)
-        self._uri = self.root if METADATA_FILE.search(self.root) else self._newest()
-        self._stated = self._parsed(self._uri)
+        self._uri, self._later_files = (self.root, []) if METADATA_FILE.search(self.root) else self._newest()
+        self._stated = _parsed(storage, self._uri)
         folder = self._uri.rpartition("/")[0]
         self.root = folder.removesuffix("/metadata")
         # A table that was copied or moved still names its files by their first location.
-        self._first_root = f"{self._stated['location'].rstrip('/')}/" if self.root != folder else None
+        first_root = f"{self._stated['location'].rstrip('/')}/"
+        moved_to = self._stated.get("properties", {}).get("write.metadata.path", "").rstrip("/")
+        is_in_root = self.root != folder and moved_to in ("", f"{first_root}metadata")
+        self._first_root = first_root if is_in_root else None
         version = self._stated.get("current-snapshot-id")
         self.version = None if version == -1 else version
 
@@ -86,28 +93,46 @@ class IcebergLog(Log):
         fields = specs.get(self._stated.get("default-spec-id"), [])
         return [field["name"] for field in fields if field["transform"] == "identity"]
 
-    def _newest(self) -> str:
-        """The metadata file with the highest number, where nothing casts doubt on it."""
-        numbered: dict[int, list[str]] = {}
-        for entry in self.storage.children(f"{self.root}/metadata"):
+    def _newest(self) -> tuple[str, list[Entry]]:
+        """The metadata file with the highest number, and the table's files that were written after it."""
+        storage, folder = self.storage, f"{self.root}/metadata"
+        # Hadoop's catalog, which writes the hint, cannot move its metadata.
+        may_have_moved = not storage.exists(f"{folder}/version-hint.text")
+        # Listed before the metadata is, so that a commit in between raises no doubt.
+        files = list(_table_files(storage, self.root)) if may_have_moved else []
+        numbered: dict[int, list[Entry]] = {}
+        for entry in storage.children(folder):
             if METADATA_FILE.search(entry.name) and (number := re.match(r"v?(\d+)[-.]", entry.name)):
-                numbered.setdefault(int(number[1]), []).append(entry.uri)
+                numbered.setdefault(int(number[1]), []).append(entry)
         oldest, newest = (numbered[end(numbered)] if numbered else [] for end in (min, max))
-        if len(newest) != 1 or len({self._parsed(uri).get("table-uuid") for uri in {*oldest, *newest}}) > 1:
-            raise InputError(
-                f"Only the catalog knows which metadata file of the Iceberg table {self.place} is in force: "
-                "a commit failed, or the table was made anew.\nName that file, or read it as table:NAME."
-            )
-        return newest[0]
+        if (
+            len(newest) != 1
+            or len({_parsed(storage, e.uri).get("table-uuid") for e in {*oldest, *newest}}) > 1
+        ):
+            raise self._in_doubt("a commit failed, or the table was made anew")
+        return newest[0].uri, [file for file in files if file.modified > newest[0].modified]
 
-    def _parsed(self, uri: str) -> dict[str, Any]:
-        content = self.storage.read(uri)
-        try:
-            stated = json.loads(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
-            stated["location"]
-        except (ValueError, EOFError, KeyError, TypeError):
-            raise OSError(f"{uri.rpartition('/')[2]} is not the metadata of an Iceberg table") from None
-        return stated
+    def _refuse_later_files(self, metadata: Any, files: Any) -> None:
+        """Metadata that moves leaves no note behind. Only new files that the old metadata does not know show it."""
+        if not self._later_files:
+            return
+        # In a copy of the table, any file may be later than the metadata.
+        manifests = {one.manifest_path: one for old in metadata.snapshots for one in old.manifests(files)}
+        entries = (
+            entry for manifest in manifests.values() for entry in manifest.fetch_manifest_entry(files, False)
+        )
+        known = {entry.data_file.file_path.rpartition("/")[2] for entry in entries}
+        for file in (file for file in self._later_files if file.name not in known):
+            raise self._in_doubt(
+                f"{file.name} is newer than all in its folder metadata. "
+                "So write.metadata.path was changed, or a write has failed or is still under way"
+            )
+
+    def _in_doubt(self, cause: str) -> InputError:
+        return InputError(
+            f"Only the catalog knows which metadata file of the Iceberg table {self.place} is in force: "
+            f"{cause}.\nName that file, or read it as table:NAME."
+        )
 
     def _planned(self) -> tuple[Any, list[Any]]:
         """The metadata, and each live data file with the delete files that apply to it."""
@@ -119,9 +144,10 @@ class IcebergLog(Log):
 
         files: Any = SimpleNamespace(new_input=new_input)
         try:
-            metadata = TableMetadataUtil.parse_obj(self._stated)
+            metadata = TableMetadataUtil.parse_obj(_without_variants(self._stated))
+            self._refuse_later_files(metadata, files)
             tasks = list(DataScan(metadata, files).plan_files())
-        except (Unsupported, OSError):
+        except (Unsupported, InputError, OSError):
             raise
         # The library's errors share no class.
         except Exception as error:
@@ -153,6 +179,46 @@ class IcebergLog(Log):
         )
 
 
+def has_own_metadata(storage: Storage, root: str) -> bool:
+    """Whether a folder has Iceberg metadata, other than the translation of its log that Delta's UniForm keeps."""
+    found = [entry for entry in storage.children(f"{root}/metadata") if METADATA_FILE.search(entry.name)]
+    last = max(found, key=lambda entry: entry.modified, default=None)
+    return last is not None and "delta-version" not in _parsed(storage, last.uri).get("properties", {})
+
+
+def _parsed(storage: Storage, uri: str) -> dict[str, Any]:
+    content = storage.read(uri)
+    try:
+        stated = json.loads(gzip.decompress(content) if content.startswith(b"\x1f\x8b") else content)
+        stated["location"]
+    except (ValueError, EOFError, KeyError, TypeError):
+        raise OSError(f"{uri.rpartition('/')[2]} is not the metadata of an Iceberg table") from None
+    return stated
+
+
+def _without_variants(stated: Any) -> Any:
+    """The metadata with an empty struct for each variant, a type that the library refuses and no role takes."""
+    if isinstance(stated, list):
+        return list(map(_without_variants, stated))
+    if not isinstance(stated, dict):
+        return stated
+    variants = [key for key in ("type", "element", "key", "value") if stated.get(key) == "variant"]
+    # Only a field, a list and a map have ids. A table's properties may have any key.
+    is_type = not stated.keys().isdisjoint(("id", "element-id", "key-id"))
+    structs = {key: {"type": "struct", "fields": []} for key in variants if is_type}
+    return {key: _without_variants(value) for key, value in stated.items()} | structs
+
+
+def _table_files(storage: Storage, root: str) -> Iterator[Entry]:
+    """The files of data and of metadata in a table's folder, outside its usual folder of metadata."""
+    folders = [root]
+    while folders:
+        listed = each(lambda folder: list(storage.children(folder)), folders)
+        entries = [entry for children in listed for entry in children if not is_hidden(entry.name)]
+        yield from (entry for entry in entries if not entry.is_folder and _TABLE_FILE.search(entry.name))
+        folders = [entry.uri for entry in entries if entry.is_folder and entry.uri != f"{root}/metadata"]
+
+
 def _positions(read: Callable[..., pa.Table], deletes: list[tuple[str, str]], path: str) -> np.ndarray:
     tables = (read(*file) for file in deletes)
     return np.concatenate([table["pos"].filter(pc.equal(table["file_path"], path)) for table in tables])
@@ -174,7 +240,7 @@ def _identities(spec: Any, by_id: dict[int, str]) -> dict[str, int]:
 
 def _value(stored: Any, type: pa.DataType) -> Any:
     """Dates and times are stored as counts."""
-    return pa.scalar(str(stored) if type == pa.string() and stored is not None else stored, type).as_py()
+    return spell(stored) if type == pa.string() else pa.scalar(stored, type).as_py()
 
 
 def _days(file: Any, spec: Any, schema: Any, name: str) -> Days:
