@@ -39,7 +39,7 @@ def add_chances(strata: Lists, counts: Array, n_baskets: Array, lower: Lists, su
             total, end = np.float64(n_baskets[stratum]), ends[stratum]
             mean, spread = n / total, n * (total - n) / (total * total * max(total - 1, 1.0))
             for at in range(np.uint64(strata.offsets[stratum] if last > first else end), np.uint64(end)):
-                other, m = met[at + at], np.float64(met[at + at + np.uint64(1)])
+                other, m = met[at + at], np.float64(met[np.uint64(at + at) + np.uint64(1)])
                 own[other, 0] += mean * m
                 own[other, 1] += spread * m * (total - m)
             met[2 * end], met[2 * end + 1] = item, n
