@@ -88,6 +88,8 @@ def _as_arrow(column: "pd.Series") -> pa.Array:
         # Such as frozensets, or a spreadsheet's codes, of which some are numbers and some text.
         values = pa.array(column.map(_as_text, na_action="ignore").astype(object), from_pandas=True)
     values = values.dictionary_decode() if pa.types.is_dictionary(values.type) else values
+    if isinstance(values, pa.ExtensionArray):  # Such as UUIDs, for which Spark has no type.
+        return pa.array(column.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
     if pa.types.is_timestamp(values.type):
         return values.cast(pa.timestamp("us", values.type.tz and "UTC"), safe=False)
     if pa.types.is_unsigned_integer(values.type) and values.type != pa.uint64():

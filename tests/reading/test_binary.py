@@ -4,6 +4,7 @@ import hashlib
 import uuid
 
 import deltalake
+import pandas as pd
 import pyarrow as pa
 import pyarrow.orc
 import pyarrow.parquet as pq
@@ -81,6 +82,11 @@ def test_by_every_way_in_also_in_conditions_and_side_tables(spark, tmp_path, way
     assert_spelled(lines := pa.concat_tables(source.lines.collect()))
     assert lines.filter(lines["dropped"].is_valid())["customer"].to_pylist() == [HASH.hexdigest()]
     assert sorted(read_table(spark, location, ReadOptions())["item"].to_pylist()) == sorted(SPELLED.values())
+
+
+def test_uuid_objects_in_pandas(spark):
+    frame = as_spark_frame(spark, pd.DataFrame({"customer": [ID, None]}))
+    assert [row.customer for row in frame.collect()] == [str(ID), None]
 
 
 def test_in_a_dataframe_of_baskets(spark):
