@@ -16,7 +16,9 @@ from mba_spark.errors import ConfigError, InputError, MbaError, SparkFailed, unr
 
 _UNREADABLE = re.compile(r"(?:error while reading file|cannot be converted in file) (\S+?)\.?\s")
 _BAD_VALUE = re.compile(r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP)\] (.*?\.)\s")
-_QUOTED_DATA = re.compile(r"(?<=The value )'.*'|(?<=Text )'.*'|(?<=in record parsing: ).*|(?<=Source: ).*")
+_QUOTED_DATA = re.compile(
+    r"(?:(?<=The value )|(?<=Text )|(?<=Unrecognized token ))'.*?'(?=[ :])|(?<=in record parsing: ).*"
+)
 _NAMES_A_SECRET = re.compile(
     r"(?i)(secret|password|passwd|token|credential|key|authorization)$|\.(account\.key|secret|fixed\.token|sas)\."
 )
@@ -34,7 +36,7 @@ def refusing_bad_input() -> Iterator[None]:
             raise unreadable(file[1], _root_cause(error)) from None
         if value := _BAD_VALUE.search(str(error)):
             raise InputError(
-                f"cleaning.keep_where or input.query fails on a line: {_without_data(value[1])}\n"
+                f"cleaning.keep_where or input.query fails on a line: {without_data(value[1])}\n"
                 "Use try_cast or try_divide."
             ) from None
         raise
@@ -106,9 +108,9 @@ def _root_cause(error: BaseException) -> str:
     # Spark Connect ends its message with the bare name of a class, which says less.
     text = re.sub(r"\nJVM stacktrace:\n.*", "", str(error))
     causes = re.findall(r"^(?:Caused by)?: (.+)$|^([\w.]+(?:Error|Exception)\b.*)$", text, re.MULTILINE)
-    return _without_data("".join(causes[-1]) if causes else text.strip().partition("\n")[0])[:400]
+    return without_data("".join(causes[-1]) if causes else text.strip().partition("\n")[0])[:400]
 
 
-def _without_data(message: str) -> str:
+def without_data(message: str) -> str:
     """Spark quotes the value or the record that it cannot read, which may name a customer."""
     return _QUOTED_DATA.sub("***", message)

@@ -13,6 +13,7 @@ from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
 from mba_spark.engine.blocks import Blocks, arrow_schema
+from mba_spark.engine.failures import without_data
 from mba_spark.engine.hadoop import read_decompressed
 from mba_spark.errors import InputError
 from mba_spark.reading.binary import spell_frame
@@ -114,7 +115,7 @@ def refusing(problem: str, cure: str) -> Iterator[None]:
         is_hidden = isinstance(error.__context__, Py4JJavaError) and "\nCaused by: " in str(error.__context__)
         lines = str(error.__context__ if is_hidden else error).strip().splitlines()
         causes = [line.split(": ", 2)[-1] for line in lines if line.startswith((": ", "Caused by: "))]
-        cause = (causes or lines[:1])[-1][:300]
+        cause = without_data((causes or lines[:1])[-1])[:300]
         if "Relative path in absolute URI" in cause:
             cure = "Take the colon out of the file's name."
         raise InputError(f"{problem}: {cause}\n{cure}") from None
