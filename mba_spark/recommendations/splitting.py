@@ -45,5 +45,7 @@ def split_baskets(baskets: Baskets, test_share: float, seed: int) -> Split:
 def draws(block: pa.Table, seed: int, *, salt: int = 0) -> Array:
     """A number in [0, 1) for each basket, from its key alone. Another `salt` gives independent ones."""
     constants = [pa.array(np.full(len(block), value % 2**63, np.int64)) for value in (seed, salt)]
-    hashes = stable_hash([*(block[name] for name in key_columns(block)), *constants])
+    # As text, since one receipt number is text in a CSV file and an integer in Parquet.
+    keys = [block[name].cast(pa.string()) for name in key_columns(block)]
+    hashes = stable_hash([*keys, *constants])
     return (hashes >> np.uint64(11)) / 2.0**53
