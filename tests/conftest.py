@@ -20,7 +20,9 @@ SLOW_FOLDERS = {"deployed", "platforms", "real_size"}
 def pytest_collection_modifyitems(items):
     """Marks each test as slow or quick, by its folder and by what it needs."""
     for item in items:
-        if item.path.parent.name in SLOW_FOLDERS or {"opened", "visit"}.intersection(item.fixturenames):
+        if SLOW_FOLDERS.intersection(item.nodeid.split("/")) or {"opened", "visit"}.intersection(
+            item.fixturenames
+        ):
             item.add_marker("slow")
         elif "spark" not in item.fixturenames and not item.get_closest_marker("slow"):
             item.add_marker("quick")

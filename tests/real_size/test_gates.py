@@ -105,3 +105,23 @@ def test_max_swing(case):
     assert f"from {before:,}" in message
     assert f"to {now:,}" in message
     assert case.run(changes={"gates.max_swing": 0.3}).manifest["n_baskets"] == now
+
+
+def sales_until_ten():
+    sales = expected.sales()
+    return sales[(sales.day < shop.DAYS[-1]) | (sales.sold_at.dt.hour < 10)]
+
+
+@file_named("until_ten.parquet")
+def until_ten(path):
+    write_parquet(sales_until_ten()[["receipt_id", "sku", "sold_at", "amount"]], path)
+
+
+@uses({"input.path": until_ten, "gates.max_day_swing": 0.4, "gates.unusual_days": [shop.LAST_DAY]})
+def test_a_feed_that_stops_at_ten_passes_only_as_a_holiday(case):
+    sales = sales_until_ten()
+    n_baskets = sales[sales.day == shop.DAYS[-1]].receipt_id.nunique()
+    assert f"11 May 2025 had {n_baskets} baskets" in failure(case, {"gates.unusual_days": None})
+    audit, by_day = case.run().manifest["audit"], sales.groupby(sales.day.dt.strftime("%Y-%m-%d")).amount
+    assert audit["lines_by_day"] == by_day.size().to_dict()
+    assert audit["revenue_by_day"] == pytest.approx(by_day.sum().to_dict(), abs=0.005)
