@@ -8,6 +8,8 @@ import pytest
 from mba_spark import Analysis, load
 from mba_spark.errors import InputError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cases(data):

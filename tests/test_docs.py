@@ -26,6 +26,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 def test_examples_run(spark, command, folder, monkeypatch):
     """In the order of the pages, because the README's run is the `out` of the others."""
     monkeypatch.chdir(folder)

@@ -7,6 +7,8 @@ import pytest
 from mba_spark import adjust_lift, association_rules, clusters, eclat, to_baskets
 from tests.samples import by_rule, labels, reference
 
+pytestmark = pytest.mark.slow
+
 CONF = Path(__file__).parents[1] / "conf"
 ARULES_NAMES = {
     "oddsRatio": "odds_ratio",

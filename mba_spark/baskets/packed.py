@@ -71,9 +71,13 @@ class Baskets:
         self._held.callback(cached.unpersist)
         return cached
 
-    def derive(self, blocks: Blocks[pa.Table]) -> "Baskets":
-        """Other baskets that are made from these, and are released with them."""
-        return self._held.enter_context(pack(blocks, self.partitions))
+    def derive(self, blocks: Blocks[pa.Table], *, is_by_customer: bool = False) -> "Baskets":
+        """Other baskets that are made from these, and are released with them.
+
+        `is_by_customer` says that each customer's baskets lie in one block already, and need not move.
+        """
+        derived = self._held.enter_context(pack(blocks, self.partitions))
+        return replace(derived, _by_customer=[derived.blocks]) if is_by_customer else derived
 
     def rewritten(self, rewrite: Callable[[pa.Table], Iterable[pa.Table]], census: Census) -> "Baskets":
         """Baskets that are made from these whenever they are read. Customers that were placed stay so."""

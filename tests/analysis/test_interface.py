@@ -76,6 +76,7 @@ def test_about_counts_at_any_support(shop):
         shop.about("Tost")
 
 
+@pytest.mark.slow
 def test_a_run_in_the_callers_session_has_the_plots_of_the_analysis(shop, spark, tmp_path):
     before = sorted(spark.sql("set").collect())
     run = mba.run({"mining": {"min_count": 24}, "output": {"path": tmp_path}}, lines=LINES)
@@ -151,6 +152,7 @@ def test_closing_releases_everything(spark):
     assert spark._jsparkSession.sharedState().cacheManager().isEmpty()
 
 
+@pytest.mark.slow
 def test_every_interface_gives_the_same_tables_of_online_retail(spark, command, data, tmp_path):
     path = data / "online_retail" / "online_retail.csv.gz"
     frame = spark.read.csv(str(path), header=True, escape='"').repartition(2).cache()

@@ -90,6 +90,7 @@ def shop(path, walk_in, *, returns):
 
 
 @pytest.mark.parametrize("returns", [False, True])
+@pytest.mark.slow
 def test_a_walk_in_id_gives_what_blank_ids_give(job, spark, tmp_path, returns):
     runs = [
         job(

@@ -1,6 +1,7 @@
 """A kernel that is compiled ahead for other types than a run uses would be compiled twice."""
 
 import numba
+import pytest
 
 import mba_spark as mba
 from mba_spark.demo.lifelike import LifelikeShop
@@ -8,6 +9,7 @@ from mba_spark.engine.blocks import Blocks
 from mba_spark.kernels import ahead
 
 
+@pytest.mark.slow
 def test_a_run_calls_each_kernel_with_the_types_that_were_compiled_ahead(spark, tmp_path):
     def others(_):
         """In a worker, which keeps the kernels that it has been asked for."""

@@ -121,6 +121,7 @@ def test_fimi_counts(data, name):
         assert "|".join(map(str, sizes_counted(tasks).values())) == case["by_size"]
 
 
+@pytest.mark.slow
 def test_kernels_stay_within_their_arrays_as_plain_python():
     """Compiled code checks no index; the interpreter checks every one."""
     tests = [

@@ -50,6 +50,7 @@ def results(model, baskets):
 
 
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(ITEMS)))
+@pytest.mark.slow
 def test_itemsets_rules_and_predictions_equal_mllibs(spark, seed, kind):
     baskets = random_baskets(spark, kind, seed)
     settings = {"minSupport": [0.08, 0.0, 0.1][seed % 3], "minConfidence": [0.6, 0.5, 0.4][seed % 3]}
@@ -62,6 +63,7 @@ def test_itemsets_rules_and_predictions_equal_mllibs(spark, seed, kind):
 
 
 @pytest.mark.parametrize("support", [0.07, 1.0])
+@pytest.mark.slow
 def test_thresholds_round_as_mllibs_do(spark, support):
     # 0.07 x 100 is just above 7 in floating point, so ab is not frequent.
     schema = T.StructType().add("items", T.ArrayType(T.StringType(), containsNull=False))
@@ -72,6 +74,7 @@ def test_thresholds_round_as_mllibs_do(spark, support):
 
 
 @pytest.mark.filterwarnings("ignore:invalid escape sequence")
+@pytest.mark.slow
 def test_mllibs_own_examples_pass(spark, tmp_path):
     text, data = fpm.FPGrowth.__doc__, tmp_path / "baskets.txt"
     # The examples begin by showing the file that they read.
@@ -126,6 +129,7 @@ def test_what_mllib_refuses_is_refused(spark, settings):
             estimator(**settings).fit(baskets)
 
 
+@pytest.mark.slow
 def test_a_saved_pipeline_predicts_and_takes_a_new_confidence(spark, tmp_path):
     # The repeated word, which MLlib refuses, counts once.
     texts = spark.createDataFrame([("a b b",), ("a b",), ("a",), ("a c",)], "text string")

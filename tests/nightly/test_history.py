@@ -52,6 +52,7 @@ def after_each_write(monkeypatch, then):
     monkeypatch.setattr(CatalogTable, "overwrite", lambda *given: (overwrite(*given), then(next(writes))))
 
 
+@pytest.mark.slow
 def test_a_rerun_replaces_its_own_date_in_plain_tables(spark, job, schema, tmp_path):
     assert_a_rerun_replaces_its_own_date(spark, job, tmp_path, schema)
 

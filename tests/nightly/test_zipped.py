@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import mba_spark
 
 USE_A_KERNEL = """
@@ -19,6 +21,7 @@ print(sum(rows.tid_lists.stats.cache_hits.values()))
 """
 
 
+@pytest.mark.slow
 def test_kernels_compile_once_wherever_the_zip_file_is_put_and_need_no_cache(tmp_path):
     package = Path(mba_spark.__file__).parent
     archive = shutil.make_archive(tmp_path / "mba_spark", "zip", package.parent, package.name)

@@ -233,6 +233,7 @@ def test_what_only_looks_like_a_complement_is_none(spark, tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_the_demo_shop_has_a_case_of_each_and_its_placebo_none(spark, tmp_path):
     demo = LifelikeShop(20_000, seed=11)
     demo.write(tmp_path)

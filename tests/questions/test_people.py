@@ -75,6 +75,7 @@ def test_the_functions_refuse_a_kept_id_under_any_name(spark):
 
 
 @pytest.mark.parametrize("ids", [["0"], ["1", "2", "3", "4"], [None]])
+@pytest.mark.slow
 def test_a_handful_of_ids_or_none_hide_no_finding(spark, ids):
     rows = [
         (list(basket), ids[at % len(ids)], shop)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
@@ -86,8 +86,7 @@ class Segments:
                     shoppers, items=list_column(lists.offsets, dictionary_encode(pa.array(tagged)))
                 )
 
-        scoped = self.baskets.derive(self.by_shopper.blocks.flat_map(relabelled))
-        return replace(scoped, _by_customer=[scoped.blocks]) if has_customers else scoped
+        return self.baskets.derive(self.by_shopper.blocks.flat_map(relabelled), is_by_customer=has_customers)
 
     @property
     def rows_and_codes(self) -> tuple[Array, Array]:
