@@ -1,7 +1,9 @@
 """Thirty nights in a row of two real shops, under the shipped gates: which are stopped, and why."""
 
+import re
 import shutil
 import warnings
+from contextlib import suppress
 from datetime import date, timedelta
 from pathlib import Path
 from tomllib import loads
@@ -18,18 +20,25 @@ _N_NIGHTS = 30
 
 
 def nights(name: str, lines: dict, last: date, work: Path) -> None:
-    """A night that is stopped is named as unusual from then on, as whoever runs the job would."""
+    """The days that stop a night are named as unusual, and the night is run again, as its operator would."""
     shutil.rmtree(out := work / "gated", ignore_errors=True)
-    settings, unusual = loads(_NIGHTLY.read_text()), []
+    settings, n_stopped = loads(_NIGHTLY.read_text()), 0
     settings |= {"input": lines, "output": {"path": out, "only": "items"}, "spark": {"memory": HEAP}}
     for night in (last - timedelta(back) for back in reversed(range(_N_NIGHTS))):
-        settings["window"]["run_date"], settings["gates"]["unusual_days"] = night, unusual
+        settings["window"]["run_date"] = night
         try:
             mba.run(settings)
         except GateFailed as stop:
-            row(name, str(night), " ".join(str(stop).splitlines()[:-1]))
-            unusual.append(night)
-    row(name, f"{_N_NIGHTS} nights to {last}", f"{len(unusual)} stopped")
+            row(
+                name,
+                str(night),
+                " ".join(line for line in str(stop).splitlines()[:-1] if "max_day" not in line),
+            )
+            n_stopped += 1
+            with suppress(GateFailed):
+                named = {"unusual_days": re.findall(r"\d{4}-\d\d-\d\d", str(stop))}
+                mba.run(settings | {"gates": settings["gates"] | named})
+    row(name, f"{_N_NIGHTS} nights to {last}", f"{n_stopped} stopped")
 
 
 def main(data: Path, work: Path) -> None:

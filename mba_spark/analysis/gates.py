@@ -110,12 +110,10 @@ def _of_odd_days(gates: Gates, manifest: Manifest, previous: Manifest | None) ->
         return
     now, before = figures_by_day(manifest["audit"]), figures_by_day(previous["audit"] if previous else {})
     # The last run's days give a short window something to compare with.
-    known = {
-        day: own
-        for day, own in (before | now).items()
-        if day not in gates.unusual_days and _is_open(day, gates)
-    }
+    known = before | now
+    unusual = {day for day in known if day in gates.unusual_days or not _is_open(day, gates)}
     was_gated = previous and previous["settings"]["gates"].get("max_day_swing")
+    first_new = min(now.keys() - before.keys(), default=None) if was_gated else None
 
     def has_passed(day: date) -> bool:
         """So a holiday need be named on one night only."""
@@ -124,7 +122,11 @@ def _of_odd_days(gates: Gates, manifest: Manifest, previous: Manifest | None) ->
             isclose(value, then.get(measure, -1), rel_tol=_SAME_DAY) for measure, value in now[day].items()
         )
 
-    odd = [one for one in odd_days(known, gates.max_day_swing) if one.day in now and not has_passed(one.day)]
+    odd = [
+        one
+        for one in odd_days(known, gates.max_day_swing, unusual, first_new)
+        if one.day in now and not has_passed(one.day)
+    ]
     yield from (one.sentence for one in odd)
     if odd:
         options = " ".join(f"--set gates.unusual_days={one.day}" for one in odd)

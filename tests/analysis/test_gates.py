@@ -167,6 +167,17 @@ def test_sound_nights_pass_however_lumpy_the_trade(noise):
     assert n_stopped <= (noise > 0.1) * 5
 
 
+def test_a_weekday_whose_trade_has_stepped_up_stops_one_night_and_two_dead_feeds_stop_two():
+    def twice(factor):
+        run = weeks(noise=0, baskets=factor)
+        run["audit"]["baskets_by_day"]["2025-03-23"] *= factor
+        return run
+
+    check_gates(DAILY, twice(2.4), lambda: None)
+    with pytest.raises(GateFailed, match="30 March"):
+        check_gates(DAILY, twice(0.15), lambda: None)
+
+
 def test_a_window_of_a_week_is_compared_with_the_last_run():
     with pytest.raises(GateFailed, match="30 March"):
         check_gates(DAILY, weeks(n_days=7, baskets=0.15), lambda: weeks(n_days=7, last=LAST - timedelta(1)))
