@@ -8,6 +8,7 @@ from pyspark.sql import SparkSession
 
 from mba_spark import pipeline
 from mba_spark.analysis.callers import Frame, find_session
+from mba_spark.engine.application import interrupting_own_jobs
 from mba_spark.engine.hadoop import for_spark, storage_at
 from mba_spark.nightly.progress import Progress
 from mba_spark.settings.loading import SettingsSource, load_settings
@@ -37,7 +38,8 @@ def run(
         loaded = load_settings(settings)
         spark = spark or find_session(lines, loaded)
         progress = Progress(on_end=partial(_LOG.info, "%s: %.1f s"))
-        outcome = pipeline.run(spark, loaded, progress, lines)
+        with interrupting_own_jobs(spark):
+            outcome = pipeline.run(spark, loaded, progress, lines)
     for note in (*outcome.manifest["audit"]["notes"], *outcome.notes):
         warnings.warn(respelled(note, in_settings), stacklevel=2)
     return Run(*storage_at(spark, for_spark(outcome.folder)))

@@ -1,6 +1,5 @@
 """Several pieces of work at once, so that the executors go on with one while the driver plans another."""
 
-import secrets
 from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
@@ -9,7 +8,7 @@ from typing import TypeVar
 
 from pyspark.sql import SparkSession
 
-from mba_spark.engine.application import cancel_jobs, in_other_thread
+from mba_spark.engine.application import cancel_jobs, in_other_thread, new_tag
 
 T = TypeVar("T")
 
@@ -25,7 +24,7 @@ def overlapped(
 
     The first error ends the Spark jobs of the others, and is raised when they have all stopped.
     """
-    tag, waiting = f"mba-spark-{secrets.token_hex(8)}", list(waits_for)
+    tag, waiting = new_tag(), list(waits_for)
     running: dict[Future[T], str] = {}
     done: dict[str, T] = {}
     with ThreadPoolExecutor(_AT_ONCE) as pool:

@@ -2,11 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock, RLock
 
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
+
+from mba_spark.engine.application import interrupting_own_jobs, session_id
 
 # These can be changed in a running session. The job routes and sizes its own shuffles, so adaptive
 # execution would only add planning time.
@@ -17,6 +21,7 @@ WHILE_WORKING = {
     "spark.sql.inMemoryColumnarStorage.batchSize": "4096",
 }
 _SHUFFLE_PARTITIONS = "spark.sql.shuffle.partitions"
+_SPARKS_SHUFFLE_PARTITIONS = 200
 _SET_BY_READERS = (
     "spark.sql.files.maxPartitionBytes",
     "spark.sql.files.openCostInBytes",
@@ -46,10 +51,26 @@ if Path(__file__).is_file():
     IN_LOCAL_MODE["spark.python.daemon.module"] = "mba_spark.nightly.daemon"
 
 
+@dataclass
+class _Borrowed:
+    """A setting as the caller had it, and how many blocks, in any thread, are using it."""
+
+    stated: str | None
+    users: int = 0
+
+
+# By session and key.
+_BORROWED: dict[tuple[str, str], _Borrowed] = {}
+_BORROWING, _CONFIGURING = Lock(), RLock()
+
+
 @contextmanager
 def tuned(spark: SparkSession) -> Iterator[None]:
-    """Tune a session, and afterwards leave its settings as they were."""
-    with _restoring(spark, [*WHILE_WORKING, _SHUFFLE_PARTITIONS, *_SET_BY_READERS]):
+    """Work in a session that may be the caller's: its settings are put back, and Ctrl-C spares its other jobs."""
+    with (
+        _restoring(spark, [*WHILE_WORKING, _SHUFFLE_PARTITIONS, *_SET_BY_READERS]),
+        interrupting_own_jobs(spark),
+    ):
         for key, value in WHILE_WORKING.items():
             _set_unless_stated(spark, key, value)
         yield
@@ -57,12 +78,21 @@ def tuned(spark: SparkSession) -> Iterator[None]:
 
 @contextmanager
 def configured(spark: SparkSession, needed: Mapping[str, str]) -> Iterator[None]:
-    """Settings that a block needs whatever the user has set, and that are put back after it."""
-    with _restoring(spark, needed):
+    """Settings that a block needs whatever the user has set, and that are put back after it.
+
+    Threads take turns, since they may need different values.
+    """
+    with _CONFIGURING, _restoring(spark, needed):
         for key, value in needed.items():
             with suppress(PySparkException):
                 spark.conf.set(key, value)
         yield
+
+
+def shuffle_partitions(spark: SparkSession) -> int:
+    """How many partitions Spark's own shuffles get. Some platforms say "auto"."""
+    stated = _stated(spark, _SHUFFLE_PARTITIONS) or ""
+    return int(stated) if stated.isdecimal() else _SPARKS_SHUFFLE_PARTITIONS
 
 
 def size_shuffles(spark: SparkSession, partitions: int) -> None:
@@ -81,15 +111,24 @@ def driver_memory() -> str:
 
 @contextmanager
 def _restoring(spark: SparkSession, keys: Iterable[str]) -> Iterator[None]:
-    before = {key: _stated(spark, key) for key in keys}
-    try:
+    """Threads share a session's settings. So the first to come notes each one, and the last to leave puts it back."""
+    session = session_id(spark)
+    with ExitStack() as stack:
+        with _BORROWING:
+            for key in keys:
+                _BORROWED.setdefault((session, key), _Borrowed(_stated(spark, key))).users += 1
+                stack.callback(_give_back, spark, session, key)
         yield
-    finally:
-        # After a failure, the session may be gone.
-        with suppress(Exception):
-            for key, stated in before.items():
-                if _stated(spark, key) != stated:
-                    spark.conf.unset(key) if stated is None else spark.conf.set(key, stated)
+
+
+def _give_back(spark: SparkSession, session: str, key: str) -> None:
+    # After a failure, the session may be gone.
+    with _BORROWING, suppress(Exception):
+        _BORROWED[session, key].users -= 1
+        if not _BORROWED[session, key].users:
+            stated = _BORROWED.pop((session, key)).stated
+            if _stated(spark, key) != stated:
+                spark.conf.unset(key) if stated is None else spark.conf.set(key, stated)
 
 
 def _stated(spark: SparkSession, key: str) -> str | None:

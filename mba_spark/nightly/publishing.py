@@ -16,7 +16,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import DataFrame, SparkSession
 
-from mba_spark.engine.application import cancel_jobs, is_local
+from mba_spark.engine.application import is_local
 from mba_spark.engine.failures import cause_of
 from mba_spark.engine.hadoop import as_glob, first_line, storage_at
 from mba_spark.engine.storage import MountedStorage, Storage
@@ -103,11 +103,7 @@ class Output:
             with self.reachable():
                 folder.write_file(MARK, b"")
             yield folder
-        except BaseException as error:
-            with suppress(Exception):
-                if isinstance(error, KeyboardInterrupt):
-                    # Tasks that went on writing would bring the folder back.
-                    cancel_jobs(self.spark)
+        except BaseException:
             with suppress(Exception):
                 if not self._is_finished(run_id):
                     self.storage.delete(folder.uri)
