@@ -1,6 +1,10 @@
 """Pickles in which numbers take no more bytes than they need. They load exactly as they were.
 
 Spark takes several times longer to carry a byte than numpy takes to widen it again.
+
+A task that runs again must write the same bytes. So a pickle leaves out what depends on the process: which equal
+objects are the same object, and the memory under Arrow's nulls and beyond a slice. A set of strings has no fixed
+order, so send a sorted tuple.
 """
 
 import io
@@ -18,7 +22,10 @@ _CENTS = 100
 
 
 def narrow_pickle(value: object) -> memoryview:
-    _Pickler(content := io.BytesIO(), protocol=5).dump(value)
+    pickler = _Pickler(content := io.BytesIO(), protocol=5)
+    # An object that occurs twice is written twice.
+    pickler.fast = True
+    pickler.dump(value)
     return content.getbuffer()
 
 
@@ -26,9 +33,7 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is np.ndarray and value.size >= _FEWEST_VALUES:
             return _of_numbers(value)
-        if isinstance(value, pa.Array) and len(value) >= _FEWEST_VALUES and not value.null_count:
-            return _of_column(value)
-        return NotImplemented
+        return _of_column(value) if isinstance(value, pa.Array) else NotImplemented
 
 
 def _of_numbers(values: Array) -> Any:
@@ -67,21 +72,36 @@ def _from_cents(cents: Array) -> Array:
 
 
 def _of_column(column: Any) -> Any:
-    """A column that has no null, as the plain arrays within it."""
+    """A column as the plain arrays within it."""
     kind = column.type
-    if pa.types.is_list(kind):
-        return _list_column, (np.diff(column.offsets.to_numpy()), column.flatten(), kind)
+    if pa.types.is_null(kind):
+        return pa.nulls, (len(column),)
     if pa.types.is_dictionary(kind):
         return _dictionary_column, (column.indices, column.dictionary, kind.ordered)
-    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
-        return _plain_column, (column.view(f"int{kind.bit_width}").to_numpy(), kind)
-    if pa.types.is_integer(kind) or pa.types.is_float64(kind):
-        return _plain_column, (column.to_numpy(), kind)
-    return NotImplemented
+    if column.null_count:
+        is_valid = column.is_valid()
+        return _column_with_nulls, (column.filter(is_valid), is_valid)
+    if pa.types.is_boolean(kind):
+        bits = np.packbits(column.to_numpy(zero_copy_only=False), bitorder="little")
+        return _plain_column, (bits, kind, len(column))
+    if pa.types.is_list(kind) and len(column):
+        return _list_column, (np.diff(column.offsets.to_numpy()), column.flatten(), kind)
+    if len(column) >= _FEWEST_VALUES:
+        if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+            return _plain_column, (column.view(f"int{kind.bit_width}").to_numpy(), kind, len(column))
+        if pa.types.is_integer(kind) or pa.types.is_float64(kind):
+            return _plain_column, (column.to_numpy(), kind, len(column))
+    # The copy holds the column's own values, and none of a buffer that it shares.
+    return pa.concat_arrays([column]).__reduce__()
+
+
+def _column_with_nulls(values: Any, is_valid: Any) -> Any:
+    valid = is_valid.to_numpy(zero_copy_only=False)
+    return values.take(pa.array(np.cumsum(valid) - valid, mask=~valid))
 
 
 def _list_column(lengths: Array, values: Any, kind: pa.DataType) -> Any:
-    offsets = _plain_column(offsets_of(lengths).astype(np.int32), pa.int32())
+    offsets = _plain_column(offsets_of(lengths).astype(np.int32), pa.int32(), len(lengths) + 1)
     return pa.ListArray.from_arrays(offsets, values, kind)
 
 
@@ -89,5 +109,5 @@ def _dictionary_column(indices: Any, dictionary: Any, ordered: bool) -> Any:
     return pa.DictionaryArray.from_arrays(indices, dictionary, ordered=ordered, safe=False)
 
 
-def _plain_column(values: Array, kind: pa.DataType) -> Any:
-    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+def _plain_column(values: Array, kind: pa.DataType, length: int) -> Any:
+    return pa.Array.from_buffers(kind, length, [None, pa.py_buffer(values)])

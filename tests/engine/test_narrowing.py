@@ -73,3 +73,19 @@ def test_codes_with_the_end_mark_and_prices_take_two_bytes_each():
     rows = np.append(rng.integers(0, 60_000, N), 2**32 - 1).astype(np.uint32)
     for values in (rows, rng.integers(0, 60_000, N) / 100):
         assert len(narrow_pickle(values)) < 2.1 * N
+
+
+@pytest.mark.parametrize("length", [3, N])
+def test_equal_values_give_equal_bytes_whatever_else_lies_in_their_memory(length):
+    def columns(junk):
+        numbers = np.append(np.full(length, 7), junk)
+        sliced = [pa.array(values)[:-1] for values in (numbers, numbers > 0, numbers.astype(str))]
+        return [*sliced, pa.array(numbers, mask=numbers == junk)]
+
+    assert narrow_pickle(columns(0)) == narrow_pickle(columns(9))
+    assert pickle.loads(narrow_pickle(columns(9))) == columns(0)
+
+
+def test_equal_values_give_equal_bytes_whether_or_not_they_are_one_object():
+    word = "Green tea"
+    assert narrow_pickle([word, word]) == narrow_pickle([word, " ".join(word.split())])
