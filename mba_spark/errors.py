@@ -72,7 +72,7 @@ def unreadable(file: str, cause: str) -> InputError:
     )
 
 
-_KINDS = {kind.__name__: kind for kind in (ConfigError, InputError, LimitExceeded)}
+_KINDS = {kind.__name__: kind for kind in (ConfigError, InputError, LimitExceeded, SparkFailed)}
 _IN_TRANSIT = re.compile(r"mba-spark (\w+) <([0-9a-f]+)>")
 
 

@@ -156,7 +156,10 @@ class Analysis:
             return figure(name, lambda table, want: scan_frame(frames[table], want), manifest, names)
 
     def close(self) -> None:
-        """Release all that is cached. A table that is used afterwards is computed again."""
+        """Release all that is cached.
+
+        A table that is used afterwards is computed again, and fails if the input has changed.
+        """
         for shop in self._shops:
             shop.close()
 

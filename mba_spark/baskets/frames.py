@@ -14,8 +14,10 @@ from mba_spark.baskets.assembly import assemble
 from mba_spark.baskets.cleaning import Cleaning, clean
 from mba_spark.baskets.ledger import Ledger
 from mba_spark.baskets.packed import Baskets, pack
+from mba_spark.engine.application import is_local
 from mba_spark.engine.arrays import batched, combine_chunks, list_indices, offsets_of, to_numpy, with_columns
-from mba_spark.engine.blocks import Blocks, in_few_partitions
+from mba_spark.engine.blocks import Blocks, cores, in_few_partitions, is_shuffled
+from mba_spark.engine.tuning import shuffle_partitions
 from mba_spark.errors import InputError
 from mba_spark.reading.binary import spell_frame
 from mba_spark.reading.column_names import quoted, require_column
@@ -36,13 +38,16 @@ _NAMES = "mba_spark.names"
 
 
 def to_frame(blocks: Blocks[pa.Table], columns: Mapping[str, tuple[str, T.DataType]]) -> DataFrame:
-    """Rows from blocks. `columns` maps a block's column to the name and type that it gets."""
+    """Rows from blocks. `columns` maps a block's column to the name and type that it gets.
+
+    Like any DataFrame, it reads its input as that is when the rows are asked for.
+    """
 
     def plain(block: pa.Table) -> Iterator[pa.Table]:
         return (block.slice(at, _BASKETS_IN_BLOCK) for at in range(0, len(block), _BASKETS_IN_BLOCK))
 
     schema = T.StructType([T.StructField(column, kind) for column, (_, kind) in columns.items()])
-    return blocks.flat_map(plain).to_frame(schema).toDF(*(name for name, _ in columns.values()))
+    return blocks.unchecked().flat_map(plain).to_frame(schema).toDF(*(name for name, _ in columns.values()))
 
 
 def carrying_names(baskets: DataFrame, names: Mapping[str, str]) -> DataFrame:
@@ -91,18 +96,49 @@ def pack_frame(
         column = require_column(frame.columns, name, place="The DataFrame", option="the segment column ")
         used[f"kept_{at}"] = F.trim(F.col(quoted(column)).cast("string"))
     used["items"] = F.col("items").cast("array<string>")
-    used["basket_0"] = F.monotonically_increasing_id()
     frame = spell_frame(frame.where("items is not null"))
     rows = frame.select(*(column.alias(name) for name, column in used.items()))
+    rows = _in_fixed_order(rows) if is_shuffled(rows) else rows
+    numbered = in_few_partitions(rows.withColumn("basket_0", F.monotonically_increasing_id()))
     cleaning = Cleaning(max_basket_items=max_basket_items)
-    return pack(Blocks.of(in_few_partitions(rows)).pipe(lambda batches: _assembled(batches, cleaning)))
+    return pack(Blocks.of(numbered).pipe(lambda batches: _assembled(batches, cleaning)), is_input=True)
+
+
+def _in_fixed_order(rows: DataFrame) -> DataFrame:
+    """Baskets placed and sorted by their content, so that a block that is made again holds the same ones."""
+    spark = rows.sparkSession
+    lists = [field.name for field in rows.schema if isinstance(field.dataType, T.ArrayType)]
+    # `collect_list` gives a basket's items in any order.
+    content = F.xxhash64(*(F.sort_array(name) if name in lists else name for name in rows.columns))
+    partitions = cores(spark) if is_local(spark) else shuffle_partitions(spark)
+    return (
+        rows.withColumn("content", content)
+        .repartition(partitions, "content")
+        .sortWithinPartitions("content")
+        .drop("content")
+    )
 
 
 def _assembled(batches: Iterator[pa.RecordBatch], cleaning: Cleaning) -> Iterator[pa.Table]:
-    for rows in batched(batches, _BASKETS_IN_BLOCK):
+    for rows in _in_blocks(batches):
         runs = clean(_as_lines(rows), cleaning, Ledger())
         if len(runs):
             yield assemble(runs, cleaning, Ledger())
+
+
+def _in_blocks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Cut at the same rows whatever the size of Spark's batches, since each block has a fingerprint."""
+
+    def pieces() -> Iterator[pa.RecordBatch]:
+        room = _BASKETS_IN_BLOCK
+        for batch in batches:
+            while len(batch) >= room:
+                yield batch[:room]
+                batch, room = batch[room:], _BASKETS_IN_BLOCK
+            yield batch
+            room -= len(batch)
+
+    return batched(pieces(), _BASKETS_IN_BLOCK)
 
 
 def _as_lines(rows: pa.Table) -> pa.Table:
@@ -111,7 +147,7 @@ def _as_lines(rows: pa.Table) -> pa.Table:
     n_items, empty = int(sizes.sum()), np.flatnonzero(sizes == 0)
     by_line = {"items": "item", "amounts": "amount", "discounted": "discount"}
     columns = {"empty": np.arange(n_items + len(empty)) >= n_items}
-    for name in by_line.keys() & set(rows.column_names):
+    for name in (name for name in by_line if name in rows.column_names):
         values = combine_chunks(rows[name]).flatten()
         if len(values) != n_items:
             raise InputError(f"The column {name} must have one value for each of a basket's items.")

@@ -22,7 +22,7 @@ from mba_spark.baskets.receipts import complete, receipt_hashes
 from mba_spark.baskets.returns import account_hashes, match_returns
 from mba_spark.baskets.runs import Runs
 from mba_spark.baskets.walk_ins import book_walk_ins, visits_by_id, without_ids
-from mba_spark.engine.arrays import concat, deal, rows_by_hash, stable_hash, to_numpy
+from mba_spark.engine.arrays import concat, content_hash, deal, rows_by_hash, stable_hash, to_numpy
 from mba_spark.engine.blocks import Blocks, Note, cores, exchange, relayed, tasks_for
 from mba_spark.kernels.rows import Array
 from mba_spark.reading import Source
@@ -103,12 +103,12 @@ class Baskets:
 class _Summary:
     census: Census
     ledger: Ledger
-    columns: frozenset[str]
+    columns: tuple[str, ...]
 
     @staticmethod
     def merge(parts: "list[_Summary]") -> "_Summary":
         ledger = Ledger.merge([part.ledger for part in parts])
-        columns = frozenset(name for part in parts for name in part.columns)
+        columns = tuple(sorted({name for part in parts for name in part.columns}))
         return _Summary(Census.merge([part.census for part in parts]), ledger, columns)
 
 
@@ -124,7 +124,7 @@ def read_baskets(source: Source, cleaning: Cleaning, *, partitions: int) -> Bask
         runs = complete(runs, cleaning, ledger)
         return runs if ledger[_NEGATIVE] or not len(runs) else assemble(runs, cleaning, ledger)
 
-    baskets = pack(_by_receipt(_cleaned(source, cleaning), settled, partitions), partitions)
+    baskets = pack(_by_receipt(_cleaned(source, cleaning), settled, partitions), partitions, is_input=True)
     ledger = baskets.ledger
     book_walk_ins(ledger, cleaning.walk_in_ids)
     if not ledger[_NEGATIVE]:
@@ -132,21 +132,31 @@ def read_baskets(source: Source, cleaning: Cleaning, *, partitions: int) -> Bask
         blocks = baskets.blocks.map(lambda block: without_ids(block, walk_ins))
         return replace(baskets, blocks=blocks) if walk_ins else baskets
     with baskets:
-        matched = pack(_with_returns(baskets.blocks, cleaning, ledger, partitions), partitions)
+        matched = pack(_with_returns(baskets.blocks, cleaning, ledger, partitions), partitions, is_input=True)
     matched.ledger.update(ledger)
     return matched
 
 
-def pack(blocks: Blocks[Any], partitions: int | None = None) -> Baskets:
-    """Store blocks of baskets, and count them in the same pass. Ledgers among them are added up."""
-    stored = blocks.pipe(_with_summary).store()
+def pack(blocks: Blocks[Any], partitions: int | None = None, *, is_input: bool = False) -> Baskets:
+    """Store blocks of baskets, and count them in the same pass. Ledgers among them are added up.
+
+    An input may change after it was counted, so its blocks are checked whenever they are read.
+    """
+    counted = blocks.pipe(_with_summary)
+    stored = counted.store_checked(_fingerprint) if is_input else counted.store()
     with ExitStack() as on_failure:
         on_failure.callback(stored.unpersist)
         summary = stored.notes.fold(_Summary.merge, partitions=partitions)
         partitions = partitions or partitions_for(blocks, int(summary.census.freq.sum()))
+        columns = frozenset(summary.columns)
         return Baskets(
-            stored.values, summary.census, summary.ledger, summary.columns, partitions, on_failure.pop_all()
+            stored.values, summary.census, summary.ledger, columns, partitions, on_failure.pop_all()
         )
+
+
+def _fingerprint(block: pa.Table | Runs) -> int:
+    """Keys are left out, as some only number the rows. Runs are checked in full once they are baskets."""
+    return len(block) if isinstance(block, Runs) else content_hash(block.drop_columns(key_columns(block)))
 
 
 def _placed_by_customer(blocks: Blocks[pa.Table], partitions: int) -> Blocks[pa.Table]:
@@ -265,7 +275,7 @@ def _with_summary(values: Iterator[pa.Table | Runs | Ledger]) -> Iterator[Any]:
         elif isinstance(value, Runs):
             yield value
         elif len(value):
-            of_block = _Summary(Census.of(value), _trade(value), frozenset(value.column_names))
+            of_block = _Summary(Census.of(value), _trade(value), tuple(value.column_names))
             summary = _Summary.merge([summary, of_block])
             yield value
     yield Note(summary)

@@ -85,6 +85,24 @@ def stable_hash(columns: Iterable[Any]) -> Array:
     return state * np.uint64(0xD6E8FEB86659FD93)
 
 
+def content_hash(table: pa.Table) -> int:
+    """A hash of a table's rows that depends neither on their order nor on how the columns are encoded."""
+
+    def numbers(column: Any) -> Any:
+        if pa.types.is_list(column.type):
+            offsets = offsets_of(to_numpy(pc.list_value_length(column), np.int64))
+            return pa.array(hash_lists(Lists(offsets, as_codes(column.flatten()))))
+        return pa.array(to_numpy(column, np.int64)) if pa.types.is_temporal(column.type) else column
+
+    def as_codes(values: Any) -> Array:
+        if pa.types.is_dictionary(values.type):
+            return stable_hash([values.dictionary]).astype(np.int32).take(to_numpy(values.indices, np.int32))
+        # Single precision hides the order in which a sum was added up.
+        return to_numpy(values, np.float32).view(np.int32)
+
+    return int(stable_hash(numbers(combine_chunks(table[name])) for name in sorted(table.column_names)).sum())
+
+
 def as_lists(column: Any) -> Lists:
     """A list column of codes. A null list is empty."""
     column = combine_chunks(column)

@@ -2,6 +2,9 @@
 
 Spark is slow for each row and fast for each byte. So between our stages a row is a whole block of
 arrays, pickled into binary cells. Only the DataFrame API is used, which keeps Spark Connect working.
+
+Spark runs a task again when an executor is lost, and requires the same output. So a step must be a function of its
+values alone, with no clock, chance or threads. `exchange` delivers those values in a fixed order.
 """
 
 import gc
@@ -11,7 +14,6 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial, reduce
 from inspect import signature
-from itertools import count
 from math import isqrt
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -23,7 +25,7 @@ from pyspark.sql.types import StructType
 
 from mba_spark.engine.application import context_of, is_local
 from mba_spark.engine.pickling import ROW, joined, pickled, unpickled
-from mba_spark.errors import received_from_executors, sent_to_driver
+from mba_spark.errors import InputError, SparkFailed, received_from_executors, sent_to_driver
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -32,7 +34,11 @@ _MOST_COLLECTED = 16
 _GUESSED_CORES = 8
 # Beyond this many partitions, a second shuffle costs less than a block for each pair of tasks.
 _MOST_DIRECT = 256
-_VALUE, _NOTE = 0, 1
+# The routes of stored rows.
+_VALUE, _NOTE, _FINGERPRINT = 0, 1, 2
+# Unlike a task's partition id, this number does not shift when the partition is computed inside a union.
+_PARTITION = "spark_partition_id() as partition"
+_ROUTES: dict[int, list[int]] = {}
 
 
 @dataclass(frozen=True)
@@ -93,11 +99,32 @@ class Blocks(Generic[T]):
         rows = self._rows().where(f"'{secrets.token_hex(8)}' is not null")
         return Stored(rows.persist(StorageLevel.MEMORY_AND_DISK_DESER))
 
+    def store_checked(self, fingerprint: Callable[[T], int]) -> "Stored[T]":
+        """Compute and keep values that come from an input, and refuse to read them back if they have changed.
+
+        Spark computes a stored block again when it is lost or released, and after an insert into its table. The
+        driver's counts would then belong to other data. So the driver keeps each block's fingerprint.
+        """
+        stored = self.pipe(partial(_with_fingerprints, fingerprint)).store()
+        try:
+            with received_from_executors():
+                found = (
+                    stored.frame.where(f"route = {_FINGERPRINT}").selectExpr(_PARTITION, "slice").collect()
+                )
+        except BaseException:
+            stored.unpersist()
+            raise
+        return Stored(stored.frame, frozenset((partition, bytes(mark)) for partition, mark in found))
+
+    def unchecked(self) -> "Blocks[T]":
+        """Values of `store_checked` that may follow a change of the input, since no earlier count is used."""
+        return Blocks(self.frame.where(f"route != {_FINGERPRINT}"), self.read)
+
     def union(self, other: "Blocks[T]") -> "Blocks[T]":
         return Blocks(self._rows().union(other._rows()), unpickled)
 
     def collect(self) -> list[T]:
-        rows = self._rows().drop("route")
+        rows = self._rows().select("left", "slice")
         with received_from_executors():
             # Only newer versions of Spark have the quicker way.
             has_arrow = hasattr(rows, "toArrow")
@@ -160,13 +187,22 @@ class Note(NamedTuple):
     value: Any
 
 
+class _Fingerprint(NamedTuple):
+    value: int
+
+
 @dataclass(frozen=True)
 class Stored(Generic[T]):
     frame: DataFrame
+    # Of `store_checked`: each fingerprint as it was first stored, with the number of its partition.
+    fingerprints: frozenset[tuple[int, bytes]] | None = None
 
     @property
     def values(self) -> Blocks[Any]:
-        return Blocks(self.frame.where(f"route = {_VALUE}"), unpickled)
+        if self.fingerprints is None:
+            return Blocks(self.frame.where(f"route = {_VALUE}"), unpickled)
+        rows = self.frame.where(f"route != {_NOTE}").selectExpr("*", _PARTITION)
+        return Blocks(rows, partial(_unchanged, self.fingerprints))
 
     @property
     def notes(self) -> Blocks[Any]:
@@ -177,19 +213,28 @@ class Stored(Generic[T]):
 
 
 def exchange(*sources: Blocks[tuple[int, Any]], partitions: int) -> Blocks[Any]:
-    """Send each `(partition, value)` to exactly that partition. Each source arrives before the next."""
-    routes = _routes(partitions)
-    frames = [
-        source.map(lambda sent: (routes[sent[0]], sent[1])).pipe(pickled).to_frame(ROW) for source in sources
-    ]
-    if len(frames) == 1:
-        return Blocks(frames[0].repartition(partitions, "route"), unpickled)
-    in_turn = reduce(
-        DataFrame.union, (frame.selectExpr("*", f"{turn} as turn") for turn, frame in enumerate(frames))
-    )
-    return Blocks(
-        in_turn.repartition(partitions, "route").sortWithinPartitions("turn").drop("turn"), unpickled
-    )
+    """Send each `(partition, value)` to exactly that partition.
+
+    Values arrive in the order of their sources, then of the tasks that sent them, and then as they were sent.
+    """
+    routes = _routes(sources[0].spark, partitions)
+
+    def send(turn: int, values: Iterator[tuple[int, Any]]) -> Iterator[pa.RecordBatch]:
+        return pickled(((routes[to], value) for to, value in values), turn << 56 | _task_number() << 32)
+
+    def check_route(batch: pa.RecordBatch) -> pa.RecordBatch:
+        meant = zip(batch["partition"].to_pylist(), batch["route"].to_pylist(), strict=True)
+        if any(routes[partition] != route for partition, route in meant):
+            raise SparkFailed(
+                "Spark sent a block to another partition than its function hash() names, so counts would be lost.\n"
+                "Turn off any plug-in that replaces Spark's shuffle, and run again."
+            )
+        return batch
+
+    frames = (source.pipe(partial(send, turn)).to_frame(ROW) for turn, source in enumerate(sources))
+    # Spark fetches a shuffle in any order, which would change dictionaries and the last digits of sums.
+    rows = reduce(DataFrame.union, frames).repartition(partitions, "route").sortWithinPartitions("place")
+    return Blocks(rows.selectExpr("*", _PARTITION), lambda batches: unpickled(map(check_route, batches)))
 
 
 def relayed(
@@ -209,7 +254,7 @@ def relayed(
     n_lanes = partitions // n_ranges
 
     def send(value: T) -> Iterator[tuple[int, T]]:
-        lane, _ = _by_origin(n_lanes, None)
+        lane = _task_number() % n_lanes
         return ((number * n_lanes + lane, part) for number, part in split(value, n_ranges))
 
     return exchange(stream.flat_map(send), partitions=n_ranges * n_lanes).pipe(join)
@@ -252,19 +297,62 @@ def in_few_partitions(frame: DataFrame) -> DataFrame:
     return frame.coalesce(cores(frame.sparkSession)) if is_local(frame.sparkSession) else frame
 
 
+def is_shuffled(frame: DataFrame) -> bool:
+    """Whether rows come through a shuffle other than `exchange`, and so in another order each time."""
+    is_connect = context_of(frame.sparkSession) is None
+    plan = frame._explain_string() if is_connect else frame._jdf.queryExecution().executedPlan().toString()  # type: ignore[operator]
+    return re.search(r"\bExchange (?!hashpartitioning\(route#)", plan) is not None
+
+
 def _spark_schema(schema: pa.Schema) -> StructType:
     return from_arrow_schema(schema, prefer_timestamp_ntz=True)
 
 
 def _by_origin(partitions: int, value: T) -> tuple[int, T]:
     """Deal the partitions of a stage evenly to those of the next."""
+    return _task_number() % partitions, value
+
+
+def _task_number() -> int:
+    """For the step before a shuffle alone. A stored block may be computed again by a task of another number."""
     task = TaskContext.get()
     assert task is not None
-    return task.partitionId() % partitions, value
+    return task.partitionId()
 
 
 def _stored_row(value: object) -> tuple[int, object]:
+    if isinstance(value, _Fingerprint):
+        return _FINGERPRINT, value
     return (_NOTE, value.value) if isinstance(value, Note) else (_VALUE, value)
+
+
+def _with_fingerprints(fingerprint: Callable[[Any], int], values: Iterator[Any]) -> Iterator[Any]:
+    """Before each value, the sum of the fingerprints so far. A last one shows that no value is missing."""
+    total = 0
+    for value in values:
+        if not isinstance(value, Note):
+            yield _Fingerprint(total := total + fingerprint(value))
+        yield value
+    yield _Fingerprint(~total)
+
+
+def _unchanged(first: frozenset[tuple[int, bytes]], batches: Iterator[pa.RecordBatch]) -> Iterator[Any]:
+    """The stored values, each once the fingerprint before it is found among those that were stored `first`."""
+
+    def check(batch: pa.RecordBatch) -> pa.RecordBatch:
+        for at, route in enumerate(batch["route"].to_pylist()):
+            if (
+                route == _FINGERPRINT
+                and (batch["partition"][at].as_py(), batch["slice"][at].as_py()) not in first
+            ):
+                raise InputError(
+                    "The input has changed since it was first read, and Spark had to read it again.\n"
+                    "Start again: make a new Analysis, or repeat the call or the run. "
+                    "If the input keeps changing, or its rows depend on chance, read a saved copy of it."
+                )
+        return batch
+
+    return (value for value in unpickled(map(check, batches)) if not isinstance(value, _Fingerprint))
 
 
 @cache
@@ -273,27 +361,16 @@ def _spare_imports_from_collection() -> None:
     gc.freeze()
 
 
-@cache
-def _routes(partitions: int) -> list[int]:
+def _routes(spark: SparkSession, partitions: int) -> list[int]:
     """For each partition, an integer that Spark's hash partitioning sends there."""
-    found: dict[int, int] = {}
-    keys = count()
-    while len(found) < partitions:
-        key = next(keys)
-        found.setdefault(_spark_hash(key) % partitions, key)
-    return [found[partition] for partition in range(partitions)]
-
-
-def _spark_hash(key: int) -> int:
-    """Spark's `hash` of an int: 32-bit Murmur3 with seed 42."""
-    mask = 0xFFFFFFFF
-
-    def rotated(value: int, bits: int) -> int:
-        return (value << bits | value >> (32 - bits)) & mask
-
-    state = 42 ^ (rotated(key * 0xCC9E2D51 & mask, 15) * 0x1B873593 & mask)
-    state = ((rotated(state, 13) * 5 + 0xE6546B64) & mask) ^ 4
-    state = (state ^ state >> 16) * 0x85EBCA6B & mask
-    state = (state ^ state >> 13) * 0xC2B2AE35 & mask
-    state ^= state >> 16
-    return state - (state >> 31 << 32)
+    n_keys = 8 * partitions
+    while partitions not in _ROUTES:
+        # Spark answers this on the driver, with no job.
+        query = (
+            f"SELECT transform(sequence(0, {n_keys}), key -> pmod(hash(key), {partitions})) FROM VALUES (0)"
+        )
+        key_of = {partition: key for key, partition in enumerate(spark.sql(query).collect()[0][0])}
+        if len(key_of) == partitions:
+            _ROUTES[partitions] = [key_of[partition] for partition in range(partitions)]
+        n_keys *= 2
+    return _ROUTES[partitions]

@@ -21,11 +21,12 @@ from mba_spark.engine.arrays import (
     as_lists,
     combine_chunks,
     concat,
+    stable_hash,
     to_numpy,
     with_columns,
 )
 from mba_spark.engine.blocks import Blocks, Note, cores, exchange
-from mba_spark.kernels.grouping import sort_lists
+from mba_spark.kernels.grouping import hash_targets, sort_lists
 from mba_spark.kernels.rows import Array, Lists
 from mba_spark.kernels.tally import Tallies
 from mba_spark.mining.tallies import (
@@ -114,9 +115,13 @@ def _rounds(candidates: Blocks[pa.Table] | pa.Table) -> Iterator[pa.Table]:
 
 
 def _share(tables: Blocks[pa.Table], turn: int, n_turns: int) -> Blocks[pa.Table]:
-    if n_turns == 1:
-        return tables
-    return tables.map(lambda table: table.take(np.array_split(np.arange(len(table)), n_turns)[turn]))
+    """The candidates of one round, chosen by their codes: a table that is made again may be in another order."""
+
+    def chosen(table: pa.Table) -> pa.Table:
+        hashes = stable_hash(table[name] for name in table.column_names if name.endswith(("code", "codes")))
+        return table.filter(hash_targets(hashes, n_turns) == turn)
+
+    return tables if n_turns == 1 else tables.map(chosen)
 
 
 def _parts(table: pa.Table, n_parts: int) -> Iterator[pa.Table]:

@@ -1,5 +1,6 @@
 """Starting Spark's own programs, with the `start` fixture, and waiting for them."""
 
+import json
 import socket
 import time
 
@@ -21,6 +22,13 @@ def submit(start, master, *job, conf=(), **env):
         *job,
         **env,
     )
+
+
+def events(folder, kind):
+    lines = (line for log in folder.glob("app-*") for line in log.read_text().splitlines(keepends=True))
+    return [
+        json.loads(line) for line in lines if f'"SparkListener{kind}"' in line[:40] and line.endswith("\n")
+    ]
 
 
 def finish(process, status=0):

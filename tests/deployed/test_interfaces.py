@@ -15,20 +15,13 @@ import pytest
 import mba_spark
 from mba_spark.demo.shop import Shop
 from tests import oracle
-from tests.deployed.cluster import QUICK_JVM, finish, free_port, standalone_cluster, submit, wait_for
+from tests.deployed.cluster import QUICK_JVM, events, finish, free_port, standalone_cluster, submit, wait_for
 from tests.interfaces import as_options, settings_for
 
 NIGHTLY = Path(__file__).parents[2] / "jobs" / "nightly.py"
 COMMAND = Path(sys.executable).with_name("mba-spark")
 STORED = Path(__file__).parents[1] / "stored" / "format-1"
 MINING = ("--min-count", 10, "--min-confidence", 0.3, "--only", "itemsets,rules", "--output", "out")
-
-
-def events(folder, kind):
-    lines = (line for log in folder.glob("app-*") for line in log.read_text().splitlines(keepends=True))
-    return [
-        json.loads(line) for line in lines if f'"SparkListener{kind}"' in line[:40] and line.endswith("\n")
-    ]
 
 
 def assert_exact(folder, baskets, output="out"):

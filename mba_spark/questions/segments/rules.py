@@ -106,7 +106,9 @@ def segment_rules(
             segments.scoped, rows, ladders, max_len=longest, most_rules=min(limit, _MOST_RULES)
         )
         tree = mined(floors, defaults.HIGHEST_LIMIT)
-    coded = rules_of(tree).selectExpr("*", "antecedent as antecedent_codes", "consequent as consequent_codes")
+    # A join gives its rows in any order, and the blocks must be the same each time. A hash sorts fastest.
+    in_order = rules_of(tree).sortWithinPartitions(F.xxhash64("antecedent", "consequent"))
+    coded = in_order.selectExpr("*", "antecedent as antecedent_codes", "consequent as consequent_codes")
     labelled = with_labels(coded, labels).content
     assert isinstance(labelled, Blocks)
     unscoped = _unscoped(segments, labelled, _max_p_values(segments, floors, tree))
