@@ -1,4 +1,5 @@
 import pickle
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -89,3 +90,24 @@ def test_equal_values_give_equal_bytes_whatever_else_lies_in_their_memory(length
 def test_equal_values_give_equal_bytes_whether_or_not_they_are_one_object():
     word = "Green tea"
     assert narrow_pickle([word, word]) == narrow_pickle([word, " ".join(word.split())])
+
+
+@pytest.mark.parametrize(
+    ("value", "kind"),
+    [
+        (None, pa.null()),
+        (True, pa.bool_()),
+        (b"id", pa.binary(2)),
+        (Decimal("1.50"), pa.decimal128(9, 2)),
+        (["Tea", None], pa.list_(pa.string())),
+        (["Tea"], pa.large_list(pa.string())),
+        ({"size": 1}, pa.struct({"size": pa.int8()})),
+        ([("size", 1)], pa.map_(pa.string(), pa.int8())),
+        ("Tea", pa.dictionary(pa.int8(), pa.string())),
+    ],
+)
+def test_a_column_of_any_type_comes_back_with_its_nulls(value, kind):
+    for values in ([], [None], [value], [None, value, None, value, None]):
+        back = pickle.loads(narrow_pickle(pa.array(values, kind)))
+        back.validate(full=True)
+        assert (back.type, back.to_pylist()) == (kind, values)
