@@ -43,6 +43,8 @@ _CANDIDATES_IN_ROUND = 500_000
 # Fewer candidates than this are not worth a further task.
 _LEAST_IN_BATCH = 20_000
 _ENTRIES_IN_BATCH = 50_000_000
+# A candidate is an itemset or a rule, and is known by those of these columns that it has.
+_CODE_COLUMNS = ("codes", "antecedent_codes", "consequent_code")
 
 Finished = TypeVar("Finished")
 
@@ -118,7 +120,7 @@ def _share(tables: Blocks[pa.Table], turn: int, n_turns: int) -> Blocks[pa.Table
     """The candidates of one round, chosen by their codes: a table that is made again may be in another order."""
 
     def chosen(table: pa.Table) -> pa.Table:
-        hashes = stable_hash(table[name] for name in table.column_names if name.endswith(("code", "codes")))
+        hashes = stable_hash(table[name] for name in table.column_names if name in _CODE_COLUMNS)
         return table.filter(hash_targets(hashes, n_turns) == turn)
 
     return tables if n_turns == 1 else tables.map(chosen)
