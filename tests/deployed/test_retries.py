@@ -59,8 +59,11 @@ def test_each_task_gives_the_same_output_in_another_process_and_with_its_input_r
 
 def test_an_executor_lost_in_the_middle_of_an_early_or_a_late_stage_changes_no_table(start, tmp_path):
     stages = ("no stage", "Reading baskets", "Next visit")
-    finish(submit(start, "local-cluster[2,1,1024]", JOB, "lose", *stages, conf=[WARM], **ENV))
+    said = finish(submit(start, "local-cluster[2,1,1024]", JOB, "lose", *stages, conf=[WARM], **ENV))
     assert len(events(tmp_path, "ExecutorRemoved")) >= 2
+    # Spark can sometimes recover from a task whose output changed, and then only says so.
+    assert " INFO DAGScheduler" in said
+    assert "Checksum of map output changes" not in said
     for stage in stages[1:]:
         assert (tmp_path / f"lost in {stage}").exists()
         assert_runs_agree(mba_spark.load(tmp_path / stage), mba_spark.load(tmp_path / stages[0]))
