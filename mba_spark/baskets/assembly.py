@@ -201,7 +201,7 @@ def _extremes(values: Array, starts: Array, missing: int) -> tuple[Array, Array]
 
 
 def _count_names(lines: pa.Table, ledger: Ledger) -> None:
-    counted = lines.select(["item", "name"]).group_by(["item", "name"]).aggregate([([], "count_all")])
+    counted = lines.group_by(["item", "name"], use_threads=False).aggregate([([], "count_all")])
     for row in counted.to_pylist():
         if row["name"]:
             ledger["name", (row["item"], row["name"])] += row["count_all"]

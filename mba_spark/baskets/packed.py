@@ -303,6 +303,6 @@ def _trade(block: pa.Table) -> Ledger:
             recent = block.select(["day", "store"]).filter(
                 pc.greater_equal(block["day"], last - timedelta(7))
             )
-            opened = recent.drop_null().group_by(["day", "store"]).aggregate([])
+            opened = recent.drop_null().group_by(["day", "store"], use_threads=False).aggregate([])
             ledger.update(("open", (row["day"], row["store"])) for row in opened.to_pylist())
     return ledger

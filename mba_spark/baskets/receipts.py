@@ -85,7 +85,7 @@ def _filled(heads: pa.Table, receipt: Array, n_receipts: int, cleaning: Cleaning
 def _one_each(heads: pa.Table, receipt: Array, n_receipts: int) -> pa.Table:
     """A row for each receipt, with its least customer, store and day."""
     columns = {}
-    for name in {"customer", "store", "day"}.intersection(heads.column_names):
+    for name in sorted({"customer", "store", "day"}.intersection(heads.column_names)):
         codes, distinct = sorted_codes(heads[name])
         least = np.full(n_receipts, len(distinct), np.int32)
         np.minimum.at(least, receipt, codes)

@@ -58,7 +58,8 @@ def count_visits(receipts: pa.Table, named: Sequence[str], ledger: Ledger) -> No
     counted[present[_sampled(ids.take(present))]] = True
     stores = receipts["store"] if "store" in receipts.column_names else pa.nulls(len(receipts), pa.string())
     visits = pa.table({"customer": customer, "store": stores}).filter(np.append(counted, False)[codes])
-    for row in visits.group_by(["customer", "store"]).aggregate([([], "count_all")]).to_pylist():
+    by_store = visits.group_by(["customer", "store"], use_threads=False).aggregate([([], "count_all")])
+    for row in by_store.to_pylist():
         ledger["visits", (row["customer"], row["store"])] += row["count_all"]
     ledger["receipts", "all"] += len(receipts)
     ledger["receipts", "with an id"] += int(counts.sum())

@@ -12,7 +12,8 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql import types as T
 
-from mba_spark.engine.blocks import Blocks, arrow_schema
+from mba_spark.engine.application import is_local
+from mba_spark.engine.blocks import Blocks, arrow_schema, is_shuffled
 from mba_spark.engine.failures import without_data
 from mba_spark.engine.hadoop import read_decompressed
 from mba_spark.errors import InputError
@@ -53,6 +54,9 @@ class FrameInput(Raw):
         names = list(wanted.names)
         # The columns travel under plain names, as `mapInArrow` trips over odd ones.
         selected = self.frame.selectExpr(*(f"{quoted(name)} AS c{at}" for at, name in enumerate(names)))
+        if not (wanted.in_order or is_local(selected.sparkSession)) and is_shuffled(selected):
+            # A join's rows come in any order, and a task that is tried again must give the same blocks.
+            selected = selected.sortWithinPartitions(*selected.columns)
         return Blocks.of(selected).pipe(gathered).map(lambda table: table.rename_columns(names))
 
     def _within(self, name: str, first: date, last: date) -> Column:
