@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from mba_spark.baskets.audit import audit, refuse_wrong_baskets
+from mba_spark.baskets.audit import audit, refuse_doubtful_status, refuse_wrong_baskets
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.corrections import corrected, swapped_dates, without_days
 from mba_spark.baskets.frames import names_carried_by, pack_frame, reading_of
@@ -147,6 +147,8 @@ class Shop:
                 baskets.close()
                 self._packed.append(baskets := read_baskets(source, cleaning, partitions=partitions))
         refuse_wrong_baskets(baskets, reading, cleaning, self._place)
+        if not options.status_col:
+            refuse_doubtful_status(baskets.ledger, reading)
         if options.swap_day_and_month is None and (problem := swapped_dates(baskets.ledger.of("day"))):
             if days:
                 raise InputError(problem)
@@ -201,12 +203,8 @@ class Shop:
                 products = read_products(self._side_table(self._products), item_col=item, **options)
             elif reading.products is not None:
                 products = read_products(reading.products, **options | {"key_col": item})
-                # A name on the lines is better than one that is made from the category.
-                products = (
-                    products
-                    if options["name_col"] or "name" not in reading.roles
-                    else replace(products, names={})
-                )
+                # With no name_col, that would name each item after its category.
+                products = products if options["name_col"] else replace(products, names={})
             elif options["level"]:
                 raise ConfigError(
                     "--level is a column of the product table. Name that table with --products."

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from mba_spark.baskets.census import of_lines, sizes_of
 from mba_spark.baskets.cleaning import Cleaning, key_columns
-from mba_spark.baskets.ledger import KEPT, Ledger
+from mba_spark.baskets.ledger import AMOUNT_EXPONENT, KEPT, Ledger
 from mba_spark.baskets.runs import Runs, receipt_columns
 from mba_spark.engine.arrays import (
     combine_chunks,
@@ -226,7 +226,7 @@ def _count_trade(baskets: pa.Table, n_lines: Array, ledger: Ledger) -> None:
         exponents = np.bincount(amounts.view(np.int64) >> 52 & 0x7FF)
         for doublings in np.flatnonzero(exponents) - 1023:
             if 2.0**doublings > _NO_VALUE:
-                ledger["amount's doublings", int(doublings)] += int(exponents[doublings + 1023])
+                ledger[AMOUNT_EXPONENT, int(doublings)] += int(exponents[doublings + 1023])
         by_basket["revenue on day"] = np.add.reduceat(np.append(amounts, 0), offsets_of(sizes)[:-1]) * (
             sizes > 0
         )

@@ -11,6 +11,7 @@ from mba_spark.baskets.assembly import LARGE_BASKET
 from mba_spark.baskets.cleaning import Cleaning
 from mba_spark.baskets.ledger import (
     ABSURD_AMOUNT,
+    AMOUNT_EXPONENT,
     EXCLUDED,
     KEPT,
     PLACEHOLDER_DATES,
@@ -25,7 +26,9 @@ from mba_spark.baskets.reuse import refuse_merged_visits, reused_numbers
 from mba_spark.baskets.walk_ins import is_placeholder, visits_by_id
 from mba_spark.errors import InputError
 from mba_spark.reading import Reading
+from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.shapes import list_separator, refuse_layout
+from mba_spark.reading.statuses import NO_SALE_REASONS
 from mba_spark.settings import defaults
 from mba_spark.text.naming import Naming
 
@@ -33,7 +36,7 @@ _NIGHT_HOURS, _MOST_AT_NIGHT = range(1, 5), 0.03
 _EXAMPLES = 3
 # A receipt is odd at this many times the size that nine in ten stay within.
 _ODD_SIZE, _USUAL_SHARE = 10, 0.9
-_LEAST_NOTED_RECEIPTS = 100
+_LEAST_NOTED_RECEIPTS = _FEW_LINES = 100
 # A shift or an hour may change in the middle of a few receipts.
 _MOST_IN_SEVERAL_SEGMENTS = 0.05
 _STEADY_BASKETS_A_DAY, _LARGE_STORE_SHARE = 10, 0.05
@@ -54,12 +57,26 @@ def refuse_wrong_baskets(baskets: Baskets, reading: Reading, cleaning: Cleaning,
                 "a line, and a segment must hold whole baskets.\n"
                 "Segment by a column that all lines of a receipt share, or choose lines with cleaning.keep_where."
             )
-    if 2 * (n_negative := ledger["amounts", "negative"]) > sum(ledger.of("amount's doublings").values()):
+    if 2 * (n_negative := ledger["amounts", "negative"]) > sum(ledger.of(AMOUNT_EXPONENT).values()):
         [column] = reading.roles.get("amount") or reading.roles["unit_price"]
         raise InputError(
             f'{place}: column "{column}" is negative for most of what was bought ({n_negative:,} items), as where '
             "an account book gives sales as credits.\nExport sales as positive amounts, or do without money: "
             "--amount-col none --unit-price-col none."
+        )
+
+
+def refuse_doubtful_status(ledger: Ledger, reading: Reading) -> None:
+    """A column that was inferred to mark voided lines, and marks most, means something else."""
+    n_marked, n_kept = sum(ledger["lines", reason] for reason in NO_SALE_REASONS), ledger["lines", KEPT]
+    if n_marked > max(n_kept, _FEW_LINES):
+        columns = reading.roles["status"]
+        raise Misread(
+            f"{' or '.join(columns)} marks {n_marked:,} lines as voided, cancelled or failed, and leaves {n_kept:,}.",
+            [
+                Cure("If they are sales, use {}.", {"status_col": ("none",)}),
+                Cure("If they are not, use {}.", {"status_col": tuple(columns)}),
+            ],
         )
 
 

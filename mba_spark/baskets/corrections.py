@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import pyarrow as pa
 
 from mba_spark.baskets.cleaning import Cleaning
-from mba_spark.baskets.ledger import Ledger
+from mba_spark.baskets.ledger import AMOUNT_EXPONENT, Ledger
 from mba_spark.baskets.packed import Baskets
 from mba_spark.engine.arrays import with_columns
 
@@ -16,6 +16,8 @@ from mba_spark.engine.arrays import with_columns
 _DOUBLINGS_TO_ABSURD = 20
 _LONGEST_PAUSE = timedelta(366)
 _MOST_STRAY = 0.01
+# Fewer dates than this often look swapped by chance.
+_FEW_DAYS = 10
 _DATED = ("day", "hour of week", "open", "lines on day", "repeated lines on day", "revenue on day")
 
 
@@ -28,7 +30,7 @@ def corrected(cleaning: Cleaning, ledger: Ledger) -> Cleaning:
         # As in the other settings that name items, a word that is spelled exactly stands for nothing else.
         exact_items=frozenset(w for w in spellings & cleaning.exclude_items if w.casefold() in in_other_case),
         stray_days=_stray_days(ledger.of("day")),
-        absurd_amount=_absurd_amount(ledger.of("amount's doublings")),
+        absurd_amount=_absurd_amount(ledger.of(AMOUNT_EXPONENT)),
     )
 
 
@@ -36,7 +38,9 @@ def swapped_dates(baskets_by_day: Mapping[date, int]) -> str | None:
     """The problem and its cure, where swapping day and month shrinks the span of the dates by 40% or more."""
     days = baskets_by_day
     swapped = [date(day.year, day.day, day.month) if day.day <= 12 else day for day in days]
-    if all(day.day <= 12 for day in days) or max(swapped) - min(swapped) >= 0.6 * (max(days) - min(days)):
+    if len(days) < _FEW_DAYS or all(day.day <= 12 for day in days):
+        return None
+    if max(swapped) - min(swapped) >= 0.6 * (max(days) - min(days)):
         return None
     n_swapped = sum(n for day, n in days.items() if day.month != day.day <= 12)
     return (

@@ -11,6 +11,8 @@ from mba_spark.kernels.rows import Array
 
 READ, KEPT, EXCLUDED, NO_DATE = "read", "kept", "excluded item", "no date"
 STRAY_DATE, ABSURD_AMOUNT = "date far from all others", "amount too large to be money"
+# Amounts are counted by their power of two: 9.99 under 3.
+AMOUNT_EXPONENT = "amount exponent"
 PLACEHOLDER_DATES = ("dates", "placeholder")
 
 

@@ -80,10 +80,11 @@ def _odd_in(
         # A few baskets vary by chance, however steady the other days are.
         n_baskets = median(figures[peer]["baskets"] for peer in peers[day])
         chance = (0.5 if measure == _REPEATS else 1) / sqrt(n_baskets)
-        # Where a weekday's trade has stepped up or down, a day is like the week before or the week after.
+        # Where a weekday's trade has stepped up, a day is like the week before or the week after.
         beside = (values.get(day + timedelta(weeks=weeks), 0) for weeks in (-1, 1))
         is_step = (
             measure != _REPEATS
+            and values[day] > usual[day]
             and distance < log(_LARGEST_STEP)
             and any(is_near(day, one) for one in beside if one)
         )

@@ -82,7 +82,7 @@ def refuse_merged_visits(ledger: Ledger, reading: Reading, walk_in_ids: Sequence
     sentence = "Name every column that tells receipts apart, as in: {}"
     added = _telling_apart([role for role in roles if not (role == "time" and is_scan_time)], reading)
     cures = [Cure(sentence, naming("basket", *key, *names)) for names in added]
-    raise Misread(problem, cures, "\n" * bool(cures) + "\n".join(closing))
+    raise Misread(problem, cures, "\n".join(closing))
 
 
 def _refuse_walk_ins_in_key(ledger: Ledger, reading: Reading, named: Sequence[str]) -> None:

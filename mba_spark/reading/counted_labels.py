@@ -6,13 +6,18 @@ from collections.abc import Sequence
 
 import pyarrow as pa
 
+from mba_spark.errors import InputError
 from mba_spark.reading.cures import Cure, Misread
 from mba_spark.settings.input import ReadOptions
 
-_COUNT, _ITEM, _TIMES = r"(?P<count>\d{1,3}(?:[.,]\d+)?)", r"(?P<item>.*[^\W\d].*?)", "[xX\u00d7*]"
-# The plainest spellings come first, and win a tie.
+_COUNT, _ITEM, _TIMES = (
+    r"(?P<count>(?:(?<!\S)-)?\d{1,3}(?:[.,]\d+)?)",
+    r"(?P<item>.*[^\W\d].*?)",
+    "[xX\u00d7*]",
+)
+# The spellings with a times sign come first, and win a tie.
 _SPELLINGS = (
-    rf"{_COUNT}\s*{_TIMES}(?<![xX](?=[a-z]))\s*{_ITEM}",
+    rf"{_COUNT}\s*{_TIMES}(?<![xX](?=[a-z]))(?!\d)\s*{_ITEM}",
     rf"{_ITEM}\s*[(\[]?(?<![a-zA-Z](?=[xX])){_TIMES}\s*{_COUNT}[)\]]?",
     rf"{_ITEM}\s*[(\[]{_COUNT}\s*{_TIMES}?[)\]]",
     rf"{_ITEM}\s*[:=]\s*{_COUNT}",
@@ -42,7 +47,15 @@ def count_spelling(baskets: Sequence[Sequence[str]], options: ReadOptions, place
 
 
 def without_counts(items: pa.DictionaryArray, spelling: str) -> pa.DictionaryArray:
-    labels = [label and _split(label, spelling)[0] for label in items.dictionary.to_pylist()]
+    labels = []
+    for label in items.dictionary.to_pylist():
+        item, count = _split(label or "", spelling)
+        if count.startswith("-"):
+            raise InputError(
+                f'The label "{label.strip()}" has a count below zero, and counts in labels are not netted.\n'
+                "Export a row for each item, with its quantity in a column of its own."
+            )
+        labels.append(item)
     return pa.array(labels, pa.string()).dictionary_encode().take(items.indices)
 
 
@@ -62,11 +75,17 @@ def _evidence(labels: set[str], spelling: str) -> tuple[int, int]:
 
 
 def _are_counts(baskets: Sequence[Sequence[str]], spelling: str) -> bool:
-    """Unlike sizes, counts are mostly 1, vary for many items, and let no item stand twice in a basket."""
+    """Unlike sizes, counts vary for many items, and let no item stand twice in a basket.
+
+    With no times sign, they must also stand on nearly all labels, and be mostly 1.
+    """
     split = [[_split(label, spelling) for label in set(basket)] for basket in baskets]
     counts = Counter(count for basket in split for _, count in basket)
     n_recurring = sum(n > 1 for n in Counter(item for basket in split for item, _ in basket).values())
-    n_varying, _ = _evidence({label for basket in baskets for label in basket}, spelling)
+    labels = {label.strip() for basket in baskets for label in basket}
+    n_varying, n_counted = _evidence(labels, spelling)
     n_twice = sum(len(dict(basket)) < len(basket) for basket in split)
-    is_mostly_one = counts["1"] == max(counts.values(), default=0)
-    return is_mostly_one and n_varying >= max(2, n_recurring / 4) and 50 * n_twice <= len(baskets)
+    is_plain = spelling in _SPELLINGS[:2] or (
+        n_counted >= 0.8 * len(labels) and counts["1"] == max(counts.values(), default=0)
+    )
+    return is_plain and n_varying >= max(2, n_recurring / 4) and 50 * n_twice <= len(baskets)

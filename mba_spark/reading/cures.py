@@ -26,11 +26,13 @@ class Cure(NamedTuple):
 
 
 class Misread(InputError):
-    """The input would be misread with these options. `closing` ends the message, whichever cures work."""
+    """The input would be misread with these options. `other_advice` is given whether or not a cure works."""
 
-    def __init__(self, problem: str, cures: Sequence[Cure], closing: str = "") -> None:
+    def __init__(self, problem: str, cures: Sequence[Cure], other_advice: str = "") -> None:
         super().__init__(problem)
-        self.cures, self.closing = cures, closing
+        self.cures, self.other_advice = cures, other_advice
+        # The message's last line, which the planner adds.
+        self.columns_taken = ""
 
 
 def with_tried_cures(attempt: Callable[[ReadOptions], T], options: ReadOptions) -> T:
@@ -47,8 +49,10 @@ def with_tried_cures(attempt: Callable[[ReadOptions], T], options: ReadOptions) 
                 offered[sentence] = sentence.format(_typed(_completed(attempt, options, change)))
             except MbaError as error:
                 obstacle = obstacle or f"Read that way, it stops too: {error}"
-    advice = " ".join(offered.values()) or ("" if refusal.closing.partition("\n")[0] else obstacle)
-    raise InputError(f"{refusal}\n{' '.join(filter(None, [advice, refusal.closing]))}".replace(" \n", "\n"))
+    advice = " ".join(offered.values()) or ("" if refusal.other_advice else obstacle)
+    raise InputError(
+        "\n".join(filter(None, [str(refusal), advice, refusal.other_advice, refusal.columns_taken]))
+    )
 
 
 def _completed(

@@ -120,7 +120,15 @@ def basket_items(
         return BasketItems([column], None)
     cells = [column] if column else _without_totals(raw, free, notes)
     used = {name: values for name, values in raw.sample(cells).items() if column or any(values)}
-    if raw.settings.get("header", True) and (listing := _only_list_among(used)):
+    if "item" not in roles and raw.settings.get("header", True) and (listing := _only_list_among(used)):
+        if not all(has_digit(cell) for name in used if name != listing for cell in used[name] if cell):
+            raise Misread(
+                f'{raw.place}: column "{listing}" seems to list items, and other columns hold words too.',
+                [
+                    Cure("If it lists the items, use {}.", naming("item", listing)),
+                    Cure("If each cell is one item, use {}.", naming("item", "none")),
+                ],
+            )
         notes.extend(_no_item_note(name) for name in used if name != listing)
         used = {listing: used[listing]}
     if len(used) == 1:

@@ -10,8 +10,7 @@ from mba_spark.engine.arrays import summed_by
 from mba_spark.reading.column_names import name_key
 from mba_spark.reading.labels import read_distinct, trimmed
 from mba_spark.reading.raw import DROPPED, Raw, Wanted
-from mba_spark.reading.shapes import repeats
-from mba_spark.reading.unused import is_fixed_by
+from mba_spark.reading.unused import mostly_follows
 
 # Unlike in a product table, a bare "type" or "group" may describe the payment or the customer.
 _LEVEL = re.compile(
@@ -22,15 +21,11 @@ _N_LINES = "_mba_lines"
 
 
 def category_columns(raw: Raw, item: str, free: Sequence[str]) -> list[str]:
-    """Those that are called a level of a hierarchy, unless their first values vary for one item."""
+    """Those that are called a level of a hierarchy, unless one item often has several values of them."""
     names = [name for name in free if _LEVEL.fullmatch(name_key(name)) and name not in raw.of_receipts]
     sample = raw.sample([item, *(name for name in names if raw.kinds[name] in ("text", "integer"))])
     items = sample.pop(item)
-    return [
-        name
-        for name, values in sample.items()
-        if any(values) and (is_fixed_by(values, items) or not repeats(items))
-    ]
+    return [name for name, values in sample.items() if any(values) and mostly_follows(values, items)]
 
 
 def product_table(raw: Raw, item: str, columns: Sequence[str]) -> pa.Table:

@@ -1,12 +1,14 @@
 """Money is never computed from a guess. Where the columns leave a doubt, a run has no money, and says why."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from itertools import pairwise
 
 from mba_spark.reading.column_names import comma_separated, with_value
 from mba_spark.reading.numbers import readings
 from mba_spark.reading.raw import Raw
 from mba_spark.reading.roles import Roles
-from mba_spark.reading.unused import Unused, fitting, is_fixed_by
+from mba_spark.reading.shapes import numbers_lines, repeats
+from mba_spark.reading.unused import Unused, fitting, is_fixed_by, mostly_follows, numbers_in
 
 # Fewer receipts or items than this may look alike by chance.
 _LEAST_EVIDENCE = 3
@@ -16,7 +18,7 @@ def doubt_about_money(raw: Raw, roles: Roles, given: Roles, unused: Unused) -> s
     """Why the column of money cannot be trusted to give each line's total, with the cure. None where it can."""
     unused = {name: fits for name, fits in unused.items() if name not in raw.of_receipts}
     if "unit_price" in roles and "quantity" not in roles and "quantity" not in given:
-        return _price_without_quantity(roles["unit_price"][0], unused)
+        return _price_without_quantity(raw, roles, unused)
     if "amount" in roles and "amount" not in given:
         name = roles["amount"][0]
         if misfit := _amount_misfit(raw, roles, name, unused):
@@ -38,13 +40,17 @@ def missing_quantity(raw: Raw, unused: Unused) -> str | None:
     return None
 
 
-def _price_without_quantity(price: str, unused: Unused) -> str | None:
+def _price_without_quantity(raw: Raw, roles: Roles, unused: Unused) -> str | None:
     """With no column that could say otherwise, each line is one unit."""
+    [price] = roles["unit_price"]
+    numbers = _numbers_of_lines(raw, roles, unused)
+    totals = [name for name in numbers if _is_multiple(raw.sample_rows([name, price]))]
+    counts = [name for name in numbers if name not in totals or "quantity" in unused[name]]
     cures = [
         f"name {what} with {option}, which could be {comma_separated(names)}"
         for what, option, names in (
-            ("the quantity", "--quantity-col", fitting(unused, "quantity")),
-            ("the line's total", "--amount-col", fitting(unused, "amount")),
+            ("the quantity", "--quantity-col", counts),
+            ("the line's total", "--amount-col", totals),
         )
         if names
     ]
@@ -56,12 +62,40 @@ def _price_without_quantity(price: str, unused: Unused) -> str | None:
     )
 
 
+def _numbers_of_lines(raw: Raw, roles: Roles, unused: Unused) -> list[str]:
+    """The unused columns of numbers, less those shown to describe the receipt or the item, or to number the lines."""
+    plain = [name for name in unused if raw.kinds[name] in ("text", "integer", "number")]
+    sample = raw.sample([*plain, *roles["basket"], *roles["item"], *roles["unit_price"]])
+    baskets, items = raw.sample_rows(roles["basket"]), raw.sample_rows(roles["item"])
+
+    def could_be_measure(values: list[str]) -> bool:
+        numbers = numbers_in(values)
+        if 2 * numbers.count(0) >= len(numbers) or len(set(numbers)) == 1:
+            return numbers[:1] == [1] and all(numbers)
+        is_row_id = all(a + 1 == b for a, b in pairwise(numbers))
+        is_numbering = is_row_id or (
+            numbers_lines(values) and not repeats(list(zip(baskets, values, strict=False)))
+        )
+        is_shown = is_numbering and len(set(baskets)) > _LEAST_EVIDENCE
+        return not (is_shown or any(is_fixed_by(values, keys, _LEAST_EVIDENCE) for keys in (baskets, items)))
+
+    return [
+        name for name in plain if {"date", "time"}.isdisjoint(unused[name]) and could_be_measure(sample[name])
+    ]
+
+
+def _is_multiple(rows: list[tuple[str, ...]]) -> bool:
+    """Whether the first number of most rows is the second times a whole number."""
+    times = [pair[0] / pair[1] for row in rows if len(pair := numbers_in(row)) == 2 and pair[1]]
+    return 2 * sum(abs(value - round(value)) < 0.001 for value in times) > len(times)
+
+
 def _amount_misfit(raw: Raw, roles: Roles, name: str, unused: Unused) -> str | None:
     """What a column that is called the amount looks like instead, as the end of a sentence."""
     raw.sample([name, *roles["basket"], *roles["item"], *roles.get("quantity", [])])
     amounts = raw.sample([name])[name]
     baskets, items = raw.sample_rows(roles["basket"]), raw.sample_rows(roles["item"])
-    if _stays_while_varying(amounts, baskets, items) and not is_fixed_by(amounts, items):
+    if _stays_while_varying(amounts, baskets, items) and not mostly_follows(amounts, items):
         return "is the same on all lines of a receipt, as the receipt's total is"
     if "quantity" in roles:
         if _stays_while_varying(amounts, items, raw.sample_rows(roles["quantity"])):
@@ -82,10 +116,14 @@ def _counts_units(values: list[str]) -> bool:
 def _stays_while_varying(
     amounts: list[str], groups: list[tuple[str, ...]], varying: list[tuple[str, ...]]
 ) -> bool:
-    """Whether the amount differs between groups, but not within those in which the other column does."""
-    others = defaultdict(set)
-    for group, other in zip(groups, varying, strict=False):
-        others[group].add(other)
-    rows = [(group, amount) for group, amount in zip(groups, amounts, strict=False) if len(others[group]) > 1]
-    keys, values = [group for group, _ in rows], [amount for _, amount in rows]
-    return len(set(keys)) >= _LEAST_EVIDENCE and len(set(values)) > 1 and is_fixed_by(values, keys)
+    """Whether the amount differs between groups, but within most stays the same where the other column changes."""
+    seen: dict[object, dict[object, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
+    for group, other, amount in zip(groups, varying, amounts, strict=False):
+        seen[group][other][amount] += 1
+    usual = [
+        {counts.most_common(1)[0][0] for counts in found.values()}
+        for found in seen.values()
+        if len(found) > 1
+    ]
+    steady = [found for found in usual if len(found) == 1]
+    return len(steady) >= max(_LEAST_EVIDENCE, 0.8 * len(usual)) and len(set().union(*steady)) > 1

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, groupby
+from itertools import chain, groupby, pairwise
 from typing import Any
 
 import pyarrow as pa
@@ -55,13 +55,9 @@ def make_plan(
     time = choose_time(raw, options, given, notes)
     roles = {role: names for role, names in (given | inferred | time.roles).items() if names}
     kept = {name: column for name in keep if (column := find_column(raw.kinds, name)) is not None}
-    # Row numbers from pandas or R begin again in each file, so they are neither an item nor a key.
-    taken = {*time.columns, *kept.values(), *raw.partitions, UNNAMED_FIRST, "__index_level_0__"}
-    if "status" not in given:
-        others = [name for name in raw.kinds if not any(name in names for names in roles.values())]
-        roles |= {"status": marking} if (marking := status_columns(raw, others)) else {}
-    taken.update(*roles.values())
-    free = [name for name in raw.kinds if name not in taken]
+    if "status" not in given and (marking := status_columns(raw, _without_role(raw, roles))):
+        roles["status"] = marking
+    free = _without_role(raw, roles, *time.columns, *kept.values(), *raw.partitions)
 
     items = BasketItems([], None)
     with _naming_what_was_taken(roles):
@@ -74,15 +70,11 @@ def make_plan(
             roles["item"] = matrix_items(raw, roles, free, notes)
         roles = {role: roles[role] for role in ROLES if role in roles}
         counted = _count_spelling(raw, options, roles, items)
-        categories = _of_products(raw, options, roles, product_columns)
-        used = {
-            *kept.values(),
-            *also,
-            *categories,
-            *given.get("ignore", []),
-            *time.columns[: bool(time.problem)],
-        }
-        unused = _unused(raw, options, roles, used)
+        categories = _product_columns(raw, options, roles, product_columns)
+        serving = [*kept.values(), *also, *categories, *given.get("ignore", []), *raw.partitions]
+        spare = _without_role(raw, roles, *serving, *time.columns[: bool(time.problem)])
+        # In the other layouts a row has no single item.
+        unused = unused_columns(raw, roles if options.layout == "lines" else {}, spare)
         if options.layout == "lines":
             _withhold_doubtful_money(raw, options, roles, given, unused, notes)
         unread = time.columns[0] if time.problem and "basket" in roles else None
@@ -114,6 +106,12 @@ def make_plan(
     )
 
 
+def _without_role(raw: Raw, roles: Roles, *also_taken: str) -> list[str]:
+    # Row numbers from pandas or R begin again in each file, so they are neither an item nor a key.
+    taken = {*also_taken, UNNAMED_FIRST, "__index_level_0__"}.union(*roles.values())
+    return [name for name in raw.kinds if name not in taken]
+
+
 def _count_spelling(raw: Raw, options: ReadOptions, roles: Roles, items: BasketItems) -> str | None:
     if options.layout == "matrix" or any(raw.kinds[name] != "text" for name in roles["item"]):
         return None
@@ -130,7 +128,9 @@ def _count_spelling(raw: Raw, options: ReadOptions, roles: Roles, items: BasketI
     return count_spelling(baskets, options, raw.place)
 
 
-def _of_products(raw: Raw, options: ReadOptions, roles: Roles, named: Mapping[str, str] | None) -> list[str]:
+def _product_columns(
+    raw: Raw, options: ReadOptions, roles: Roles, named: Mapping[str, str] | None
+) -> list[str]:
     """The columns of the lines that describe their products."""
     if named is None or (options.layout != "lines" and not named):
         return []
@@ -139,19 +139,9 @@ def _of_products(raw: Raw, options: ReadOptions, roles: Roles, named: Mapping[st
             f"{next(iter(named.values())).rstrip('=')} names a column of the product table. "
             "Give that table with --products."
         )
-    free = [name for name in raw.kinds if not any(name in names for names in roles.values())]
     place = f"No --products table was given, and {raw.place}"
     given = [require_column(list(raw.kinds), name, place=place, option=named[name]) for name in named]
-    return list(dict.fromkeys([*given, *category_columns(raw, roles["item"][0], free)]))
-
-
-def _unused(raw: Raw, options: ReadOptions, roles: Roles, used: set[str]) -> Unused:
-    """`used` are the columns that serve in some way, but have no role."""
-    used = used.union(raw.partitions, [UNNAMED_FIRST, "__index_level_0__"], *roles.values())
-    # In the other layouts a row has no single item.
-    return unused_columns(
-        raw, roles if options.layout == "lines" else {}, [n for n in raw.kinds if n not in used]
-    )
+    return list(dict.fromkeys([*given, *category_columns(raw, roles["item"][0], _without_role(raw, roles))]))
 
 
 def _withhold_doubtful_money(
@@ -191,10 +181,11 @@ def _naming_what_was_taken(roles: Roles) -> Iterator[None]:
         yield
     except InputError as error:
         taken = described_roles({role: names for role, names in roles.items() if role in ROLES})
+        closing = f"Columns taken: {taken}." if taken else ""
         if isinstance(error, Misread):
-            error.closing += f"\nColumns taken: {taken}." if taken else ""
+            error.columns_taken = closing
             raise
-        raise InputError(f"{error}\nColumns taken: {taken}." if taken else str(error)) from None
+        raise InputError(f"{error}\n{closing}".strip()) from None
 
 
 def _withdraw_misfits(raw: Raw, options: ReadOptions, inferred: Roles, notes: list[str]) -> None:
@@ -256,7 +247,10 @@ def _filled_down(raw: Raw, options: ReadOptions, roles: Roles, others: list[str]
                 Cure("To drop those lines, use {}.", {"fill_down": False}),
             ],
         )
-    return []
+    # A status that stands on each order's first line and on no other is the order's.
+    is_first = [order != before for before, order in pairwise([None, *sample[key]])]
+    of_orders = [name for name in roles.get("status", []) if list(map(bool, sample[name])) == is_first]
+    return [*roles["basket"], *of_orders] if of_orders and not all(is_first) else []
 
 
 def _marks(raw: Raw, options: ReadOptions, roles: Roles) -> dict[str, Marks]:

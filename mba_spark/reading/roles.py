@@ -72,7 +72,9 @@ def inferred_roles(raw: Raw, options: ReadOptions, given: Roles, notes: list[str
     tiers = {role: fits(role, free) for role in ("basket", "customer", "store")}
     if options.layout == "lines":
         # A receipt's total or discount would count once for each of its lines.
-        tiers = _line_candidates(raw, given, [n for n in free if n not in raw.of_receipts], tiers, notes)
+        tiers = _line_candidates(
+            raw, options, given, [n for n in free if n not in raw.of_receipts], tiers, notes
+        )
     elif not tiers["basket"]:
         tiers["basket"] = [[name] for name in free if name_key(name) in ROW_IDS]
     roles = {}
@@ -92,7 +94,7 @@ def inferred_roles(raw: Raw, options: ReadOptions, given: Roles, notes: list[str
 
 
 def _line_candidates(
-    raw: Raw, given: Roles, free: list[str], tiers: dict[str, Tiers], notes: list[str]
+    raw: Raw, options: ReadOptions, given: Roles, free: list[str], tiers: dict[str, Tiers], notes: list[str]
 ) -> dict[str, Tiers]:
     """Add what only a line has: its item, the item's name and its numbers."""
     exported = {role: [names] for role, names in export_roles(raw).items() if names[0] in free}
@@ -101,7 +103,8 @@ def _line_candidates(
     tiers = tiers | {"item": fits("item", free)} | measures | exported
     for role in ("basket", "item"):
         if role not in given and role not in exported:
-            tiers[role] = _usable(raw, role, tiers[role], notes)
+            may_be_sparse = role == "basket" and bool(options.fill_down)
+            tiers[role] = _usable(raw, role, tiers[role], notes, may_be_sparse=may_be_sparse)
     if "item" not in exported:
         item = given.get("item") or next(iter(tiers["item"]), [])
         tiers["name"] = _descriptions(fits("item", free), item, "item" in given)
@@ -127,7 +130,7 @@ def several_note(role: str, columns: list[str]) -> str:
     return f"No {name} was taken, as several columns fit: {comma_separated(columns)}. Choose with {option_for(role)}."
 
 
-def _usable(raw: Raw, role: str, tiers: Tiers, notes: list[str]) -> Tiers:
+def _usable(raw: Raw, role: str, tiers: Tiers, notes: list[str], *, may_be_sparse: bool) -> Tiers:
     """The candidates for the basket or the item, less those that lose to another by their first values."""
     names = [name for tier in tiers for name in tier if raw.kinds[name] not in ("list", "nested")]
     unknown = [name for name in raw.kinds if name_key(name) not in ANY_KNOWN and name not in raw.partitions]
@@ -139,7 +142,7 @@ def _usable(raw: Raw, role: str, tiers: Tiers, notes: list[str]) -> Tiers:
     flaws = {}
     for name, values in filled.items():
         # A line with no item is lost, so a code that often fails loses to a name that does not.
-        if len(values) < max(n_rows / 2, 0.95 * most * (role == "item")):
+        if len(values) < max(1 if may_be_sparse else n_rows / 2, 0.95 * most * (role == "item")):
             flaws[name] = "is often blank" if values else "is blank"
         elif len(set(values)) == 1 < len(values):
             flaws[name] = _CONSTANT

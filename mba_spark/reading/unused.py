@@ -18,7 +18,7 @@ from mba_spark.reading.shapes import is_flag_column, numbers_lines, repeats
 # For each unused column, the roles that it would fit.
 Unused = dict[str, list[str]]
 
-_NEARLY_ALL = 0.9
+_NEARLY_ALL, _MOST = 0.9, 0.8
 _USUAL_QUANTITY = 24
 _MOST_STORES = 50
 _LONGEST_USUAL_BASKET = 100
@@ -61,7 +61,7 @@ def likeliest_basket(raw: Raw, unused: Unused) -> str | None:
     return max(n_runs, key=n_runs.__getitem__, default=None)
 
 
-def is_fixed_by(values: Sequence[Hashable], keys: Sequence[Hashable]) -> bool:
+def is_fixed_by(values: Sequence[Hashable], keys: Sequence[Hashable], least_keys: int = 1) -> bool:
     """Whether some keys recur, and nearly all of those have one value each, as a receipt has one store."""
     seen = defaultdict(list)
     for key, value in zip(keys, values, strict=False):
@@ -70,7 +70,26 @@ def is_fixed_by(values: Sequence[Hashable], keys: Sequence[Hashable]) -> bool:
     # A quantity that is nearly always 1 is the same on most receipts, and that shows nothing.
     commonest = {value for value, _ in Counter(values).most_common(1)}
     telling = [found for found in recurring if found != commonest] or recurring
-    return sum(len(found) == 1 for found in telling) >= _NEARLY_ALL * len(telling) > 0
+    n_fixed = sum(len(found) == 1 for found in telling)
+    return len(recurring) >= least_keys and n_fixed >= _NEARLY_ALL * len(telling)
+
+
+def mostly_follows(values: Sequence[str], keys: Sequence[Hashable]) -> bool:
+    """Whether most rows have their key's usual value, as an item has its price but for offers. Blanks do not count."""
+    seen: dict[Hashable, Counter[str]] = defaultdict(Counter)
+    for key, value in zip(keys, values, strict=False):
+        if value:
+            seen[key][value] += 1
+    # A key's first row agrees with itself, which shows nothing.
+    n_agreeing = sum(max(counts.values()) - 1 for counts in seen.values())
+    return n_agreeing >= _MOST * sum(counts.total() - 1 for counts in seen.values())
+
+
+def numbers_in(values: Sequence[str]) -> list[float]:
+    """The numbers among some values, or none unless nearly all that are not blank are numbers."""
+    filled = [value for value in values if value.lower() not in MISSING]
+    numbers = [min(found.values(), key=abs) for value in filled if (found := readings(value))]
+    return numbers if len(numbers) >= _NEARLY_ALL * len(filled) else []
 
 
 def _fitting_roles(
@@ -78,8 +97,7 @@ def _fitting_roles(
 ) -> list[str]:
     filled = [value for value in values if value.lower() not in MISSING]
     distinct = list(dict.fromkeys(filled))
-    numbers = [min(found.values(), key=abs) for value in filled if (found := readings(value))]
-    are_numbers = len(numbers) >= _NEARLY_ALL * len(filled)
+    are_numbers = bool(numbers := numbers_in(filled))
     if not filled or (is_flag_column(filled) and not (are_numbers and all(numbers))):
         return []
     # Most numbers of five digits are dates to Excel, so only longer ones count.
@@ -92,7 +110,7 @@ def _fitting_roles(
         if are_numbers and not all(map(float.is_integer, numbers)):
             return []
         is_few = len(distinct) <= _MOST_STORES and len(distinct) < len(set(baskets))
-        return ["store", "segment"] if is_few else ["customer"]
+        return ["store", "segment"] if is_few else ["customer", "basket"]
     if are_numbers and numbers_lines(filled) and not repeats(list(zip(baskets, values, strict=False))):
         return []
     if are_numbers and (measures := _fitting_measures(name, numbers)):

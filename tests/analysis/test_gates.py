@@ -173,9 +173,10 @@ def test_a_weekday_whose_trade_has_stepped_up_stops_one_night_and_two_dead_feeds
         run["audit"]["baskets_by_day"]["2025-03-23"] *= factor
         return run
 
-    check_gates(DAILY, twice(2.4), lambda: None)
+    night_before = weeks(noise=0, last=LAST - timedelta(1), changed=LAST - timedelta(7), baskets=2.4)
+    check_gates(DAILY, twice(2.4), lambda: night_before)
     with pytest.raises(GateFailed, match="30 March"):
-        check_gates(DAILY, twice(0.15), lambda: None)
+        check_gates(DAILY, twice(0.4), lambda: None)
 
 
 def test_a_window_of_a_week_is_compared_with_the_last_run():

@@ -22,7 +22,11 @@ def freq(run):
         ("Void?", "false", "TRUE", "voided"),
         ("is_voided", "0", "1", "voided"),
         ("Cancelled at", "", "2025-03-01 10:00", "cancelled"),
-        ("cancel_date", "1900-01-01", "2025-03-01", "cancelled"),
+        ("void_date", "1900-01-01", "2025-03-01", "voided"),
+        ("Cancel Date", "", "2025-03-01", None),
+        ("is_deleted", "0", "-1", "voided"),
+        ("status", "Partially cancelled", "Cancelled by customer", "cancelled"),
+        ("Ticket Type", "Single", "Return", None),
         ("Order Status", "Refunded", "Canceled", "cancelled"),
         ("payment_status", "paid", "FAILED", "failed"),
         ("Transaction type", "Sale", "Void", "voided"),
@@ -34,6 +38,25 @@ def test_which_columns_mark_a_line(header, sale, marked, reason):
     text = f"order,item,{header}\n1,a,{sale}\n2,b,{marked}\n"
     assert read(text)[0].to_pydict().get("no_sale", [None, None]) == [None, reason]
     assert "no_sale" not in read(text, status_col=("none",))[0].column_names
+
+
+def test_a_named_flag_marks_with_a_yes():
+    assert read("order,item,Kz\n1,a,\n2,b,X\n", status_col=("Kz",))[0]["no_sale"].to_pylist() == [
+        None,
+        "voided",
+    ]
+
+
+def test_a_status_on_an_orders_first_line_holds_for_the_order():
+    lines, _ = read("order,item,status\n1,a,paid\n1,b,\n2,a,cancelled\n2,b,\n")
+    assert lines["no_sale"].to_pylist() == [None, None, "cancelled", "cancelled"]
+    lines, _ = read("order,item,status\n1,a,\n1,b,\n2,a,cancelled\n2,b,\n")
+    assert lines["no_sale"].to_pylist() == [None, None, "cancelled", None]
+
+
+def test_a_column_that_marks_most_lines_is_not_trusted(spark):
+    with pytest.raises(InputError, match=r'marks 270 lines(.|\n)*input.status_col = "none"'):
+        mba.Analysis(shop().assign(void=lambda lines: lines.order >= 30))
 
 
 def test_a_void_is_no_sale_however_the_till_writes_it(job, tmp_path):

@@ -67,6 +67,24 @@ def test_a_quantity_that_is_nearly_always_one_still_casts_doubt():
     assert "amount" not in read(f"order,item,Stk,unit price\n{rows}")[0].column_names
 
 
+@pytest.mark.parametrize("counts", [(100, 200, 50, 500, 75), (40.2, 30.5, 22.1, 9.9, 51.0), (1, 2, 1, 1, 2)])
+def test_any_numbers_of_a_line_may_be_the_quantity(counts):
+    rows = "".join(
+        f"{order},{item},1.7,{n}\n" for order, item, n in zip("11233", "ababa", counts, strict=True)
+    )
+    assert (
+        "--quantity-col, which could be Menge2" in read(f"order,item,unit price,Menge2\n{rows}")[1].notes[0]
+    )
+
+
+def test_an_amount_is_a_unit_price_though_some_lines_are_on_offer():
+    rows = (
+        f"{at},{'abc'[at % 3]},{1 + at % 2},{(3 + at % 3) * (0.9 if at % 31 == 0 else 1)}\n"
+        for at in range(600)
+    )
+    assert "--unit-price-col amount" in read("order,item,qty,amount\n" + "".join(rows))[1].notes[0]
+
+
 def test_a_unit_price_stands_alone_where_no_column_could_say_more():
     prices = [line[-1] for line in SOLD]
     alone = table(
@@ -102,7 +120,7 @@ def test_every_unused_column_is_named_with_the_roles_that_it_would_fit():
         "b": ["amount", "unit_price"],
         "c": ["date"],
         "d": ["store", "segment"],
-        "e": ["customer"],
+        "e": ["customer", "basket"],
         "f": ["category"],
         "g": ["item", "name"],
         "h": [],
@@ -160,6 +178,18 @@ def test_ids_beside_the_items_of_a_basket_are_no_items():
         ["b", "c"],
         ["c"],
     ]
+
+
+def test_a_name_with_a_comma_is_not_taken_for_the_list():
+    text = 'order,Starter,Main\n1,"Soup, tomato",Steak\n2,Salad,Fish\n3,Salad,Pie\n'
+    assert baskets(cured(text, use=1, layout="baskets", header=True))[0] == ["Soup, tomato", "Steak"]
+
+
+def test_a_count_is_neither_a_part_of_a_name_nor_below_zero():
+    text = "order,item\n1,2 x Tea\n1,4x4 Burger\n2,3 x Tea\n"
+    assert baskets(read(text, counts_in_labels=True)[0]) == [["4x4 Burger", "Tea"], ["Tea"]]
+    with pytest.raises(InputError, match="below zero"):
+        read(text + "3,-1 x Tea\n", counts_in_labels=True)
 
 
 def test_frozensets_as_pandas_writes_them():
@@ -231,7 +261,11 @@ def test_the_lines_make_a_product_table_by_majority():
         "item": ["a", "b", "c"],
         "Category": ["X", "Y", None],
     }
-    moved = text + "41,a,Z,0\n"
-    assert read(moved, product_columns={})[1].products is None
-    named = read(moved, product_columns={"category": "--level"})[1].products
-    assert named.sort_by("item")["Category"].to_pylist() == ["X", "Y", None]
+    moved = text + "41,a,Z,0\n42,a,,0\n"
+    assert read(moved, product_columns={})[1].products.sort_by("item")["Category"].to_pylist() == [
+        "X",
+        "Y",
+        None,
+    ]
+    of_receipts = text.replace("Category", "x").replace("Payment type", "Department")
+    assert read(of_receipts, product_columns={})[1].products is None

@@ -49,7 +49,7 @@ def test_kept_columns():
     [
         ("order,item,qty,units\n1,a,1,1\n", {}, "qty, units.*\n.*--quantity-col qty"),
         ("order,Items\n1,a\n", {"item_col": "Item"}, "Did you mean --item-col Items"),
-        ("Bon,Ware\n1,a\n1,b\n", {}, "Bon, Ware.*\n.*--basket-col and --item-col"),
+        ("Bon,Ware\n1,a\n1,b\n", {}, "(?s)Bon, Ware.*--basket-col and --item-col"),
         ("Bon,member,date,item\n1,7,2024-01-01,a\n", {}, "--basket-col member --basket-col date"),
     ],
 )
