@@ -105,16 +105,6 @@ def test_what_the_values_leave_open(case):
     assert_read(case.run(), expected.ledger(early_in_the_month()))
 
 
-@file_named("no_header.csv")
-def no_header(path):
-    bare_sales().to_csv(path, index=False, header=False)
-
-
-@uses({"input.path": no_header, "input.header": False, "input.basket_col": ["1"], "input.item_col": "2"})
-def test_a_file_with_no_header(case):
-    assert_read(case.run(), expected.ledger(bare_sales()))
-
-
 @file_named("long_remark.csv")
 def long_remark(path):
     """One quoted cell of many lines covers the middle of the file, where two tasks would meet."""
@@ -182,6 +172,20 @@ def lists(path):
 )
 def test_a_list_for_each_basket(case):
     assert_baskets(case.run("itemsets"))
+
+
+@file_named("ragged.csv")
+def ragged(path):
+    """A basket's items in a row of cells, under headings that could be items too."""
+    baskets = bare_sales().drop_duplicates().groupby("receipt_id").sku.agg(list)
+    cells = pd.DataFrame(baskets.tolist())
+    cells.to_csv(path, index=False, header=[f"Slot {chr(ord('A') + at)}" for at in cells])
+
+
+@uses({"input.path": ragged, "input.layout": "baskets", "input.header": True})
+def test_ragged_baskets_under_a_header(case):
+    assert_same(case.run().table("items"), expected.items(expected.sales()))
+    assert "Slot A" in set(case.run(changes={"input.header": None}).table("items")["item"])
 
 
 @file_named("matrix.parquet")
