@@ -14,17 +14,23 @@ settings.load_profile("quick")
 
 
 SLOW_FOLDERS = {"deployed", "platforms", "real_size"}
+# The default run in test_pipeline.py makes these tables too.
+SLOW_WITH_SPARK = {"questions", "recommendations"}
+BROWSERS = {"opened", "visit"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Marks each test as slow or quick, by its folder and by what it needs."""
+    """Marks tests as slow or quick, by their folders and by what they need."""
     for item in items:
-        if SLOW_FOLDERS.intersection(item.nodeid.split("/")) or {"opened", "visit"}.intersection(
-            item.fixturenames
+        folders, needs_spark = set(item.nodeid.split("/")), "spark" in item.fixturenames
+        if (
+            folders & SLOW_FOLDERS
+            or BROWSERS & set(item.fixturenames)
+            or (needs_spark and folders & SLOW_WITH_SPARK)
         ):
             item.add_marker("slow")
-        elif "spark" not in item.fixturenames and not item.get_closest_marker("slow"):
+        elif not (needs_spark or item.get_closest_marker("slow")):
             item.add_marker("quick")
     # Tests that start Spark in another process go first, so that one application runs at a time.
     items.sort(key=lambda item: item.path.parent.name != "deployed")

@@ -139,8 +139,12 @@ def _product_columns(
             f"{next(iter(named.values())).rstrip('=')} names a column of the product table. "
             "Give that table with --products."
         )
-    place = f"No --products table was given, and {raw.place}"
-    given = [require_column(list(raw.kinds), name, place=place, option=named[name]) for name in named]
+    try:
+        given = [require_column(list(raw.kinds), name, place=raw.place, option=named[name]) for name in named]
+    except InputError as error:
+        raise ConfigError(
+            f"{error} If it is a column of the product table, give that with --products."
+        ) from None
     return list(dict.fromkeys([*given, *category_columns(raw, roles["item"][0], _without_role(raw, roles))]))
 
 

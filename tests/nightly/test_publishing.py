@@ -236,8 +236,8 @@ def test_a_client_names_files_as_the_server_does(tmp_path):
     storage.replace(file := "s3a://lake/out/März.gz", b"plain")
     assert (tmp_path / "out" / "März.gz").read_bytes() == storage.read(file) == b"plain"
     assert (
-        list(storage.children("s3a://lake/out"))
-        == list(storage.children(file))
+        [entry[:4] for entry in storage.children("s3a://lake/out")]
+        == [entry[:4] for entry in storage.children(file)]
         == [(file, "März.gz", 5, False)]
     )
     for uri in (file, file, "s3a://lake/out"):
