@@ -242,7 +242,9 @@ def _check_size(baskets: pa.Table, most: int, ledger: Ledger) -> None:
     sizes = np.diff(combine_chunks(baskets["items"]).offsets.to_numpy())
     large = np.flatnonzero(sizes >= min(LARGE_BASKET, most + 1))
     for at in large[np.argsort(-sizes[large])[:_LARGEST_NOTED]]:
-        key = ", ".join(str(baskets[name][int(at)]) for name in key_columns(baskets))
+        parts = (str(baskets[name][int(at)]) for name in key_columns(baskets))
+        customer = str(baskets["customer"][int(at)]) if "customer" in baskets.column_names else None
+        key = ", ".join("***" if part == customer else part for part in parts)
         if sizes[at] > most:
             raise LimitExceeded(
                 f"Basket {key} has {sizes[at]:,} different items, and the limit is {most:,}.\n"

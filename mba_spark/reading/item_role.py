@@ -9,7 +9,7 @@ from mba_spark.reading import shapes
 from mba_spark.reading.column_names import comma_separated, name_key, option_for
 from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.known_names import ROW_TOTALS, fits, is_numbered_item, item_number
-from mba_spark.reading.labels import MISSING
+from mba_spark.reading.labels import MISSING, shown
 from mba_spark.reading.layouts import FLAGS, MATRIX_CURE, is_bracketed
 from mba_spark.reading.numbers import has_digit, readings
 from mba_spark.reading.raw import Raw
@@ -192,7 +192,7 @@ def matrix_items(raw: Raw, roles: Roles, free: list[str], notes: list[str]) -> l
         if 2 * len(words) > sum(map(bool, values)):
             if _is_ragged(raw, raw.sample_rows(items)):
                 refuse_layout(raw.place, "matrix", "baskets")
-            raise InputError(f'{where} holds "{words[0][:60]}".\n{MATRIX_CURE}')
+            raise InputError(f"{where} holds {shown(words[0])}.\n{MATRIX_CURE}")
         if shapes.looks_like_ids(values):
             raise InputError(f"{where} has another number in every row, as an id has.\n{MATRIX_CURE}")
     cells = [value.lower() for values in sample.values() for value in values]

@@ -70,7 +70,9 @@ def as_mask(flags: pa.Array) -> np.ndarray:
 def shown(value: str) -> str:
     """A faulty value for a message. Several words may be a name or an address that slipped into the column."""
     is_prose = len(re.findall(r"[^\W\d]{2,}", value)) > 1 and " " in value and not re.search(r"\d{4}", value)
-    return "a text of several words" if is_prose else f'"{value[:60]}"'
+    return (
+        "an e-mail address" if "@" in value else "a text of several words" if is_prose else f'"{value[:60]}"'
+    )
 
 
 def parse_distinct(

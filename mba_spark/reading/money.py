@@ -45,7 +45,11 @@ def _price_without_quantity(raw: Raw, roles: Roles, unused: Unused) -> str | Non
     [price] = roles["unit_price"]
     numbers = _numbers_of_lines(raw, roles, unused)
     totals = [name for name in numbers if _is_multiple(raw.sample_rows([name, price]))]
-    counts = [name for name in numbers if name not in totals or "quantity" in unused[name]]
+    counts = [
+        name
+        for name in numbers
+        if name not in totals or all(map(float.is_integer, numbers_in(raw.sample([name])[name])))
+    ]
     cures = [
         f"name {what} with {option}, which could be {comma_separated(names)}"
         for what, option, names in (

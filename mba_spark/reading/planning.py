@@ -16,7 +16,7 @@ from mba_spark.reading.cures import Cure, Misread
 from mba_spark.reading.description import Reading, described_roles
 from mba_spark.reading.header import UNNAMED_FIRST
 from mba_spark.reading.item_role import BasketItems, basket_items, check_lines, lists_its_items, matrix_items
-from mba_spark.reading.labels import MISSING
+from mba_spark.reading.labels import MISSING, shown
 from mba_spark.reading.layouts import split_cells
 from mba_spark.reading.line_products import category_columns
 from mba_spark.reading.lines import Plan
@@ -204,9 +204,7 @@ def _withdraw_misfits(raw: Raw, options: ReadOptions, inferred: Roles, notes: li
             values = [value for value in raw.sample([name])[name] if value.lower() not in MISSING]
             if 2 * sum(not readings(value) for value in values) > len(values):
                 del inferred[role]
-                notes.append(
-                    f'Column {name} was left out: it holds values such as "{values[0]}", not plain numbers.'
-                )
+                notes.append(f"Column {name} was left out: it holds {shown(values[0])}, not plain numbers.")
 
 
 def _check_kinds(raw: Raw, names: Sequence[str], roles: Roles, options: ReadOptions) -> None:

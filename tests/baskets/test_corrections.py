@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import mba_spark as mba
-from mba_spark.errors import ConfigError, InputError
+from mba_spark.errors import ConfigError, InputError, LimitExceeded
 from tests.reading.local import read, write
 
 
@@ -176,3 +176,14 @@ def test_a_broken_line_of_json_is_not_recorded(job, tmp_path, line):
     with pytest.raises(InputError, match=r"sales\.json"):
         job(path)
     assert not any("Ann" in file.read_text() for file in (tmp_path / "out").rglob("*.json"))
+
+
+def test_no_note_or_limit_names_a_customer(job, tmp_path):
+    text = "customer,date,item,spend\nC4711,2025-03-01,a,Ann Lee\nC4711,2025-03-01,b,Ann Lee\n"
+    assert "Ann" not in str(read(text, basket_col=("customer",))[1].notes)
+    with pytest.raises(LimitExceeded, match=r"Basket \*\*\*, 2025-03-01 has 2"):
+        job(
+            write(tmp_path / "sales.csv", text),
+            input__basket_col=["customer", "date"],
+            limits__basket_items=1,
+        )
