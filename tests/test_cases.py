@@ -75,9 +75,7 @@ def test_a_unit_price_with_no_quantity(run):
 def test_a_file_in_another_script(command, cases):
     status, _, said = command("check", cases / "gbk.csv")
     assert (status, "cp1252" in said) == (2, False)
-    columns = re.search(
-        "(--basket-col .*?)\\. ", command("check", cases / "gbk.csv", "--encoding", "gbk")[2]
-    )[1]
+    columns = re.search("suggest (.*)\\.", command("check", cases / "gbk.csv", "--encoding", "gbk")[2])[1]
     status, said, _ = command("check", cases / "gbk.csv", "--encoding", "gbk", *shlex.split(columns))
     assert "Not used: 销量 (could be the quantity)" in said
     assert "a return counts as a purchase" in said

@@ -26,6 +26,16 @@ def stores(path):
 KINDS = ["till", "life_stage", "region", "weekday"]
 
 
+def shared_by_five(rules, lines):
+    """The rules whose baskets are those of five customers or more. A basket with no card is a customer."""
+    receipts = lines.groupby("sku").receipt_id.agg(set)
+    customer = (
+        lines.customer_id.fillna(lines.receipt_id.astype(str)).groupby(lines.receipt_id).first().to_dict()
+    )
+    holding = (set.intersection(*map(receipts.get, sides)) for sides in rules.antecedent + rules.consequent)
+    return rules[[len(set(map(customer.get, own))) >= 5 for own in holding]]
+
+
 @uses(
     {
         "segments.by": KINDS,
@@ -44,7 +54,9 @@ def test_segments(case):
         for segment, lines in sales.groupby(kind):
             n_baskets = lines.receipt_id.nunique()
             named = {"segment_by": kind, "segment": segment, "n_baskets": n_baskets}
-            rules.append(expected.rules(lines, ceil(n_baskets * 4 / 1000)).assign(**named))
+            rules.append(
+                shared_by_five(expected.rules(lines, ceil(n_baskets * 4 / 1000)), lines).assign(**named)
+            )
             items.append(expected.items(lines).assign(**named))
 
     rules = pd.concat(rules)[[*named, "antecedent", "consequent", "freq", "confidence", "lift"]]

@@ -12,7 +12,11 @@ from tests.real_size.files import file_named, write_parquet
 def outcomes():
     """Nothing is marked in the first rows, by which the reader plans."""
     lines = shop.lines()
-    can_fail = (lines.quantity > 0) & (lines.index > 5000)
+    # A return needs its purchase.
+    least = lines.groupby([lines.customer_id.fillna(lines.receipt_id.astype(str)), "sku"]).quantity.transform(
+        "min"
+    )
+    can_fail = (least > 0) & (lines.index > 5000)
     marks = {"voided": lines.index % 97 == 0, "cancelled": lines.receipt_id % 53 == 0}
     return {reason: can_fail & flags for reason, flags in marks.items()}
 
