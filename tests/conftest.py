@@ -55,6 +55,8 @@ def spark(tmp_path_factory):
         .config("spark.sql.shuffle.partitions", "2")
         .config("spark.default.parallelism", "2")
         .config("spark.python.daemon.module", "mba_spark.nightly.daemon")
+        # As in the job's own session. Arrow's usual allocator grants terabytes that the system's refuses.
+        .config("spark.executorEnv.ARROW_DEFAULT_MEMORY_POOL", "system")
         .config("spark.sql.warehouse.dir", str(tmp_path_factory.mktemp("warehouse")))
         .getOrCreate()
     )
