@@ -73,7 +73,8 @@ class Shop:
     @cached_property
     def audit(self) -> dict[str, Any]:
         """Where every line went. It raises where no basket is left."""
-        checked = audit(self.baskets, self.reading, self.products, self._cleaning(self.days, self.reading))
+        cleaning = self._cleaning(self.days, self.reading)
+        checked = audit(self.baskets, self.reading, self.products, cleaning, self.settings.gates.unusual_days)
         if len(self.baskets.census.labels):
             return checked
         dropped = ", ".join(f"{reason}: {n:,}" for reason, n in checked["lines"]["dropped"].items())

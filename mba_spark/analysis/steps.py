@@ -36,7 +36,7 @@ from mba_spark.questions.changes import Windows
 from mba_spark.questions.segmenting import NEED_A_CLOCK, Segmenter, segmenter
 from mba_spark.questions.segments.split import Segments, split
 from mba_spark.questions.substitutes.table import substitutes
-from mba_spark.reading.column_names import comma_separated
+from mba_spark.reading.description import described_unused
 from mba_spark.recommendations.variants import Variants
 from mba_spark.rules import similarity
 from mba_spark.rules.table import rule_table
@@ -275,10 +275,10 @@ class Steps:
         reading, days, columns = self.shop.reading, self.baskets.ledger.of("day"), self.baskets.columns
         no_time = None if days else reading.time_problem or "It needs times: name them with --time-col."
         prices = "name a line's total with --amount-col, or the price of one with --unit-price-col"
-        if candidates := [
-            name for name, fits in reading.unused.items() if {"amount", "unit_price"} & {*fits}
-        ]:
-            prices += f". These columns could be either: {comma_separated(candidates)}"
+        if candidates := {
+            name: fits for name, fits in reading.unused.items() if "unit_price" in fits or "amount" in fits
+        }:
+            prices += f". Look at {described_unused(candidates)}"
         is_one_day = len(days) < 2 and not self.settings.changes.days_back
         reasons: dict[str, Callable[[], object]] = {
             "time": lambda: no_time,

@@ -1,7 +1,7 @@
 """The audit: where every line went, and what an analyst would want to know about the input."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from datetime import date
 from typing import Any
 
@@ -80,7 +80,13 @@ def refuse_doubtful_status(ledger: Ledger, reading: Reading) -> None:
         )
 
 
-def audit(baskets: Baskets, reading: Reading, products: Products, cleaning: Cleaning) -> dict[str, Any]:
+def audit(
+    baskets: Baskets,
+    reading: Reading,
+    products: Products,
+    cleaning: Cleaning,
+    holidays: Collection[date] = (),
+) -> dict[str, Any]:
     """The manifest's account of the input."""
     ledger, days = baskets.ledger, baskets.ledger.of("day")
     last_day: Any = max(days, default=None)
@@ -107,7 +113,7 @@ def audit(baskets: Baskets, reading: Reading, products: Products, cleaning: Clea
         ),
         "basket_sizes": {size: int(n) for size, n in enumerate(baskets.census.sizes) if n},
     }
-    odd = odd_days(figures_by_day(account), defaults.DAY_SWING)
+    odd = odd_days(figures_by_day(account), defaults.DAY_SWING, holidays)
     return account | {
         "odd_days": {one.day.isoformat(): one.sentence for one in odd},
         "notes": [

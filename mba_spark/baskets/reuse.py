@@ -43,10 +43,14 @@ def reused_numbers(ledger: Ledger) -> Iterator[Reuse]:
     for role, what in (
         ("store", "in more than one store"),
         ("time", "at times 12 hours or more apart"),
+        (WRITTEN_DATE, "on more than one date"),
         ("customer", "with more than one customer"),
     ):
         if n_mixed := ledger["mixed", role]:
             most = _MOST_MIXED * n_baskets
+            if role == WRITTEN_DATE:
+                # The column may be another date, such as that of shipping.
+                most = _MOST_SHARED * n_baskets
             if role == "customer":
                 most = min(n_known / 2, max(_FEW_SHARED, _MOST_SHARED * n_known))
             yield Reuse(role, f"{n_mixed:,} of {n_baskets:,} receipt numbers occur {what}.", n_mixed <= most)
@@ -54,7 +58,10 @@ def reused_numbers(ledger: Ledger) -> Iterator[Reuse]:
 
 def refuse_merged_visits(ledger: Ledger, reading: Reading, walk_in_ids: Sequence[str]) -> None:
     _refuse_walk_ins_in_key(ledger, reading, walk_in_ids)
-    if (n_dated := ledger["mixed", WRITTEN_DATE]) > _MOST_MIXED * ledger["baskets", "all"]:
+    if (
+        reading.time_problem
+        and (n_dated := ledger["mixed", WRITTEN_DATE]) > _MOST_MIXED * ledger["baskets", "all"]
+    ):
         raise InputError(
             f"{n_dated:,} receipt numbers occur on more than one date, so the dates must be read to tell visits "
             f"apart.\n{reading.time_problem}"
@@ -70,14 +77,14 @@ def refuse_merged_visits(ledger: Ledger, reading: Reading, walk_in_ids: Sequence
     # Where each line has its own time, that column in the key would cut visits apart.
     is_scan_time = ledger["mixed", "scan time"] > _MOST_SHARED * ledger["mixed", "time"]
     is_scan_time &= "clock" not in reading.roles
-    closing = []
+    closing, turned_off = [], ("time" if role == WRITTEN_DATE else role for role in roles)
     if "time" in roles and is_scan_time:
         closing.append("Each line has its own time, so the key needs the date as a column of its own.")
     if reading.unused:
         unused = comma_separated(list(reading.unused))
         closing.append(f"If another of these holds the till or the date, add it with --basket-col: {unused}.")
     closing.append(
-        f"If they are meant to be one basket, use {' '.join(f'--{role}-col none' for role in roles)}."
+        f"If they are meant to be one basket, use {' '.join(f'--{role}-col none' for role in turned_off)}."
     )
     sentence = "Name every column that tells receipts apart, as in: {}"
     added = _telling_apart([role for role in roles if not (role == "time" and is_scan_time)], reading)

@@ -40,7 +40,7 @@ class Plan:
     filled: list[str]
     # Whether the cells of a matrix are more than flags.
     has_quantities: bool
-    # A column of dates whose order of day and month is unknown. They still tell visits apart.
+    # A column of dates that has no role, or whose order of day and month is unknown. They still tell visits apart.
     unread_dates: str | None
     # How labels spell a count that is to be taken out of them.
     count_spelling: str | None = None

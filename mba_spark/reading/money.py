@@ -29,6 +29,15 @@ def doubt_about_money(raw: Raw, roles: Roles, given: Roles, unused: Unused) -> s
     return None
 
 
+def money_roles(raw: Raw, roles: Roles, name: str) -> list[str]:
+    """What an unused column of money would fit, by whether it grows with the quantity."""
+    amounts = raw.sample([name, *roles["item"], *roles["quantity"]])[name]
+    is_price = _stays_while_varying(
+        amounts, raw.sample_rows(roles["item"]), raw.sample_rows(roles["quantity"])
+    )
+    return ["unit_price"] if is_price else ["amount", "unit_price"]
+
+
 def missing_quantity(raw: Raw, unused: Unused) -> str | None:
     """A note for lines with no quantity, where an unused column could be one and shows returns."""
     for name, values in raw.sample(fitting(unused, "quantity")).items():

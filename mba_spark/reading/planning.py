@@ -20,14 +20,14 @@ from mba_spark.reading.labels import MISSING, shown
 from mba_spark.reading.layouts import split_cells
 from mba_spark.reading.line_products import category_columns
 from mba_spark.reading.lines import Plan
-from mba_spark.reading.money import doubt_about_money, missing_quantity
+from mba_spark.reading.money import doubt_about_money, missing_quantity, money_roles
 from mba_spark.reading.numbers import AMBIGUOUS, Marks, decimal_evidence, proven_mark, readings
 from mba_spark.reading.raw import Raw, Wanted
 from mba_spark.reading.roles import MEASURES, ROLES, Roles, export_roles, given_roles, inferred_roles
 from mba_spark.reading.shapes import is_flag_column, repeats
 from mba_spark.reading.statuses import status_columns
 from mba_spark.reading.time_role import choose_time
-from mba_spark.reading.unused import Unused, unused_columns
+from mba_spark.reading.unused import Unused, fitting, unused_columns
 from mba_spark.reading.window import CALENDAR_DATE, date_partition
 from mba_spark.settings.input import ReadOptions
 
@@ -77,7 +77,11 @@ def make_plan(
         unused = unused_columns(raw, roles if options.layout == "lines" else {}, spare)
         if options.layout == "lines":
             _withhold_doubtful_money(raw, options, roles, given, unused, notes)
-        unread = time.columns[0] if time.problem and "basket" in roles else None
+        # Dates that are not read still show receipt numbers that begin again each day.
+        dates = (
+            time.columns if time.problem else fitting(unused, "date") if "time" not in roles | given else []
+        )
+        unread = dates[0] if dates and "basket" in roles else None
         others = [*kept.values(), *also, *filter(None, [unread])]
         filled = _filled_down(raw, options, roles, [*others, *roles.get("status", [])])
         wanted = _wanted(raw, options, roles, items, others, is_filled=bool(filled))
@@ -151,6 +155,8 @@ def _product_columns(
 def _withhold_doubtful_money(
     raw: Raw, options: ReadOptions, roles: Roles, given: Roles, unused: Unused, notes: list[str]
 ) -> None:
+    if "quantity" in roles:
+        unused |= {name: money_roles(raw, roles, name) for name in fitting(unused, "amount")}
     doubt = doubt_about_money(raw, roles, given, unused)
     if options.counts_in_labels and "unit_price" in roles and "quantity" not in roles:
         doubt = "No money was taken: the counts in the labels are not read as quantities. Use --amount-col."

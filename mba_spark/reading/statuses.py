@@ -20,7 +20,7 @@ VOIDED, CANCELLED, FAILED = NO_SALE_REASONS = ("voided", "cancelled", "failed")
 _REFUND = "refund"
 # An order that is "refunded" or "returned" was bought first, and stays.
 _MEANINGS = {
-    VOIDED: re.compile("(post)?void(ed)?|deleted|storno|storniert"),
+    VOIDED: re.compile("(post)?void(ed)?|deleted|trash|(checkout)?draft|storno|storniert"),
     CANCELLED: re.compile("(wc)?cancel(l?ed|l?ation)?|annulée?|(cancel|anul)ad[oa]"),
     FAILED: re.compile("(wc|payment)?(failed|declined)"),
     _REFUND: re.compile("refund|return"),

@@ -104,6 +104,8 @@ def _fitting_roles(
     if all(len(value) > 7 and moments_of(value) for value in distinct[:_DATES_TRIED]):
         has_clock = any(moments_of(value)[0].seconds % DAY for value in distinct[:_DATES_TRIED])
         return ["time" if has_clock else "date"]
+    if all(re.match(r"\d\d?:\d\d\b", value) for value in distinct):
+        return ["clock"]
     if are_numbers and _SAYS_QUANTITY.search(name):
         return ["quantity"]
     if len(distinct) > 1 and is_fixed_by(values, baskets):

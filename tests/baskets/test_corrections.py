@@ -24,6 +24,7 @@ def freq(run):
         ("Cancelled at", "", "2025-03-01 10:00", "cancelled"),
         ("void_date", "1900-01-01", "2025-03-01", "voided"),
         ("Cancel Date", "", "2025-03-01", None),
+        ("Order Status", "pending", "trash", "voided"),
         ("is_deleted", "0", "-1", "voided"),
         ("status", "Partially cancelled", "Cancelled by customer", "cancelled"),
         ("Ticket Type", "Single", "Return", None),
@@ -131,6 +132,19 @@ def test_baskets_as_pythons_collections(spark, kind):
         itemsets.unpersist()
 
 
+def test_an_unused_column_of_dates_shows_numbers_that_begin_again(job, tmp_path):
+    rows = "".join(
+        f"{number},2025-03-{day},{item}\n" for day, item in ((13, "a"), (14, "b")) for number in (1, 2)
+    )
+    path = write(tmp_path / "sales.csv", f"order,Bus. Date,item\n{rows}")
+    with pytest.raises(
+        InputError, match=r'--basket-col order --basket-col "Bus. Date"(.|\n)*--time-col none'
+    ):
+        job(path)
+    assert job(path, input__basket_col=["order", "Bus. Date"]).manifest["n_baskets"] == 4
+    assert job(path, input__time_col="none").manifest["n_baskets"] == 2
+
+
 def test_a_walk_in_id_in_the_key_is_refused(job, tmp_path):
     text = "customer,date,item\nguest,2025-03-01,a\nguest,2025-03-01,b\nC1,2025-03-01,a\n"
     with pytest.raises(InputError, match="walk-in id stands for many people"):
@@ -164,7 +178,10 @@ def test_a_refusal_of_a_product_table_names_no_cure_that_is_none(spark):
 
 def test_a_table_that_needs_prices_names_the_columns_that_could_hold_them(spark):
     lines = shop().rename(columns={"amount": "Item Total"})
-    with mba.Analysis(lines) as analysis, pytest.raises(InputError, match="could be either: Item Total"):
+    with (
+        mba.Analysis(lines) as analysis,
+        pytest.raises(InputError, match=r"Look at Item Total \(could be the amount"),
+    ):
         analysis.table("bundles")
 
 

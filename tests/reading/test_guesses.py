@@ -85,6 +85,10 @@ def test_an_amount_is_a_unit_price_though_some_lines_are_on_offer():
     assert "--unit-price-col amount" in read("order,item,qty,amount\n" + "".join(rows))[1].notes[0]
 
 
+def test_a_price_that_does_not_grow_with_the_quantity_is_not_offered_as_the_amount():
+    assert read(table("order,item,qty,cost", lambda *line: line))[1].unused == {"cost": ["unit_price"]}
+
+
 def test_a_unit_price_stands_alone_where_no_column_could_say_more():
     prices = [line[-1] for line in SOLD]
     alone = table(
