@@ -14,8 +14,8 @@ settings.load_profile("quick")
 
 
 SLOW_FOLDERS = {"deployed", "platforms", "real_size"}
-# The default run in test_pipeline.py makes these tables too.
-SLOW_WITH_SPARK = {"questions", "recommendations"}
+# The default run in test_pipeline.py makes these tables and the report too.
+SLOW_WITH_SPARK = {"findings", "questions", "recommendations", "report"}
 BROWSERS = {"opened", "visit"}
 
 
