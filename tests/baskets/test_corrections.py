@@ -161,12 +161,10 @@ def test_no_record_names_a_customer(job, tmp_path):
         cleaning__walk_in_ids="C4712",
     )
     for where in ("card != 'C4711' AND", "card != C4711", "int(card) > 0"):
-        try:
+        with pytest.raises((ConfigError, InputError)):
             job(path, cleaning__keep_where=where)
-        except (ConfigError, InputError) as error:
-            assert "keep_where" in str(error)
     records = [json.loads(file.read_text()) for file in (tmp_path / "out").rglob("*.json")]
-    assert sum(record.get("outcome") == "refused" for record in records) >= 2
+    assert sum(record.get("outcome") == "refused" for record in records) == 3
     assert "C471" not in json.dumps(records)
 
 
