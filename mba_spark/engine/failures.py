@@ -17,7 +17,8 @@ from mba_spark.errors import ConfigError, InputError, MbaError, SparkFailed, unr
 _UNREADABLE = re.compile(r"(?:error while reading file|cannot be converted in file) (\S+?)\.?\s")
 _BAD_VALUE = re.compile(r"\[(?:CAST_INVALID_INPUT|DIVIDE_BY_ZERO|CANNOT_PARSE_TIMESTAMP)\] (.*?\.)\s")
 _QUOTED_DATA = re.compile(
-    r"(?:(?<=The value )|(?<=Text )|(?<=Unrecognized token ))'.*?'(?=[ :])|(?:(?<=in record parsing: )|(?<=\[Source: )).*"
+    r"(?:(?<=The value )|(?<=Text )|(?<=Unrecognized token ))'.*?'(?=[ :])"
+    r"|(?:(?<=in record parsing: )|(?<=\[Source: )).*"
 )
 _NAMES_A_SECRET = re.compile(
     r"(?i)(secret|password|passwd|token|credential|key|authorization)$|\.(account\.key|secret|fixed\.token|sas)\."

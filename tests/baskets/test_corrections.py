@@ -160,7 +160,7 @@ def test_no_record_names_a_customer(job, tmp_path):
         cleaning__keep_where="card != 'C4711'",
         cleaning__walk_in_ids="C4712",
     )
-    for where in ("card != 'C4711' AND", "card != C4711", "int(card) > 0"):
+    for where in ("card != 'C4711' OR (", "card != C4711", "int(card) > 0"):
         with pytest.raises((ConfigError, InputError)):
             job(path, cleaning__keep_where=where)
     records = [json.loads(file.read_text()) for file in (tmp_path / "out").rglob("*.json")]
