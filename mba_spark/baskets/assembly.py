@@ -13,6 +13,7 @@ import pyarrow as pa
 from mba_spark.baskets.census import of_lines, sizes_of
 from mba_spark.baskets.cleaning import Cleaning, key_columns
 from mba_spark.baskets.ledger import AMOUNT_EXPONENT, KEPT, Ledger
+from mba_spark.baskets.receipts import receipt_codes
 from mba_spark.baskets.runs import Runs, receipt_columns
 from mba_spark.engine.arrays import (
     combine_chunks,
@@ -41,7 +42,7 @@ LARGE_BASKET, _LARGEST_NOTED = 100, 4
 
 def assemble(runs: Runs, cleaning: Cleaning, ledger: Ledger) -> pa.Table:
     """The baskets of completed runs, which must hold every line of those baskets."""
-    receipt, n_keys = key_codes(runs.heads[name] for name in key_columns(runs.heads))
+    receipt, n_keys = receipt_codes(runs)
     lines, basket = runs.lines, runs.spread(receipt)
     item, labels = sorted_codes(lines["item"])
     kept = _netted(lines, basket, item, cleaning, ledger)

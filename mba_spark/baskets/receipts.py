@@ -23,7 +23,7 @@ def receipt_hashes(runs: Runs) -> Array:
 
 def complete(runs: Runs, cleaning: Cleaning, ledger: Ledger) -> Runs:
     """Runs with their blanks filled, cut to the window. They must hold every line of their receipts."""
-    receipt, n_receipts = _receipts(runs)
+    receipt, n_receipts = receipt_codes(runs)
     if np.bincount(receipt).max() > 1:
         runs = runs.with_heads(**_filled(runs.heads, receipt, n_receipts, cleaning))
     kept = ~to_numpy(runs.heads[LEFT_OUT], np.bool_)
@@ -34,13 +34,14 @@ def complete(runs: Runs, cleaning: Cleaning, ledger: Ledger) -> Runs:
     receipt = receipt[kept]
     if NO_SALE in runs.lines.column_names and len(runs):
         runs = _without_marked_lines(runs, runs.spread(receipt), ledger)
-        receipt, n_receipts = _receipts(runs)
+        receipt, n_receipts = receipt_codes(runs)
     if "customer" in runs.heads.column_names and len(runs):
         count_visits(_one_each(runs.heads, receipt, n_receipts), cleaning.walk_in_ids, ledger)
     return runs
 
 
-def _receipts(runs: Runs) -> tuple[Array, int]:
+def receipt_codes(runs: Runs) -> tuple[Array, int]:
+    """For each run, a number for its receipt, and a bound above those numbers."""
     return key_codes(runs.heads[name] for name in key_columns(runs.heads))
 
 

@@ -43,7 +43,7 @@ class Plan:
     # A column of dates that has no role, or whose order of day and month is unknown. They still tell visits apart.
     unread_dates: str | None
     # How labels spell a count that is to be taken out of them.
-    count_spelling: str | None = None
+    count_spelling: str | None
 
     def filled_down(self, tables: Iterator[pa.Table]) -> Iterator[pa.Table]:
         """Tables in their file's order, with the blanks of `filled` taken from each order's first line."""

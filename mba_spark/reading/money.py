@@ -7,8 +7,15 @@ from mba_spark.reading.column_names import comma_separated, with_value
 from mba_spark.reading.numbers import readings
 from mba_spark.reading.raw import Raw
 from mba_spark.reading.roles import Roles
-from mba_spark.reading.shapes import numbers_lines, repeats
-from mba_spark.reading.unused import Unused, fitting, is_fixed_by, mostly_follows, numbers_in
+from mba_spark.reading.shapes import numbers_lines
+from mba_spark.reading.unused import (
+    Unused,
+    fitting,
+    is_fixed_by,
+    mostly_follows,
+    numbers_in,
+    repeats_in_basket,
+)
 
 # Fewer receipts or items than this may look alike by chance.
 _LEAST_EVIDENCE = 3
@@ -86,9 +93,7 @@ def _numbers_of_lines(raw: Raw, roles: Roles, unused: Unused) -> list[str]:
         if 2 * numbers.count(0) >= len(numbers) or len(set(numbers)) == 1:
             return numbers[:1] == [1] and all(numbers)
         is_row_id = all(a + 1 == b for a, b in pairwise(numbers))
-        is_numbering = is_row_id or (
-            numbers_lines(values) and not repeats(list(zip(baskets, values, strict=False)))
-        )
+        is_numbering = is_row_id or (numbers_lines(values) and not repeats_in_basket(values, baskets))
         is_shown = is_numbering and len(set(baskets)) > _LEAST_EVIDENCE
         return not (is_shown or any(is_fixed_by(values, keys, _LEAST_EVIDENCE) for keys in (baskets, items)))
 
@@ -105,8 +110,7 @@ def _is_multiple(rows: list[tuple[str, ...]]) -> bool:
 
 def _amount_misfit(raw: Raw, roles: Roles, name: str, unused: Unused) -> str | None:
     """What a column that is called the amount looks like instead, as the end of a sentence."""
-    raw.sample([name, *roles["basket"], *roles["item"], *roles.get("quantity", [])])
-    amounts = raw.sample([name])[name]
+    amounts = raw.sample([name, *roles["basket"], *roles["item"], *roles.get("quantity", [])])[name]
     baskets, items = raw.sample_rows(roles["basket"]), raw.sample_rows(roles["item"])
     if _stays_while_varying(amounts, baskets, items) and not mostly_follows(amounts, items):
         return "is the same on all lines of a receipt, as the receipt's total is"

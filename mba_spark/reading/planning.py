@@ -91,9 +91,19 @@ def make_plan(
     has_quantities = options.layout == "matrix" and {raw.kinds[name] for name in roles["item"]} != {"boolean"}
     marks, segments = _marks(raw, options, roles), list(kept.values())
     plan = Plan(
-        raw.place, options, roles, wanted, segments, marks, time.reader, items, filled, has_quantities, unread
+        raw.place,
+        options,
+        roles,
+        wanted,
+        segments,
+        marks,
+        time.reader,
+        items,
+        filled,
+        has_quantities,
+        unread,
+        counted,
     )
-    plan = replace(plan, count_spelling=counted)
     return plan, Reading(
         description=f"{raw.place}: {options.layout} layout, {raw.form}",
         roles=_shown(roles, options)
@@ -119,7 +129,7 @@ def _without_role(raw: Raw, roles: Roles, *also_taken: str) -> list[str]:
 def _count_spelling(raw: Raw, options: ReadOptions, roles: Roles, items: BasketItems) -> str | None:
     if options.layout == "matrix" or any(raw.kinds[name] != "text" for name in roles["item"]):
         return None
-    baskets: list[Sequence[str]] = [list(filter(None, row)) for row in raw.sample_rows(roles["item"])]
+    baskets: list[Sequence[str]]
     if items.separator:
         cells = pa.array(raw.sample(roles["item"])[roles["item"][0]], pa.string())
         baskets = split_cells(cells, items.separator).drop_null().to_pylist()
@@ -129,6 +139,8 @@ def _count_spelling(raw: Raw, options: ReadOptions, roles: Roles, items: BasketI
             return None
         rows = raw.sample_rows([*roles["item"], *roles["basket"]])
         baskets = [[row[0] for row in run] for _, run in groupby(rows, lambda row: row[1:])]
+    else:
+        baskets = [list(filter(None, row)) for row in raw.sample_rows(roles["item"])]
     return count_spelling(baskets, options, raw.place)
 
 

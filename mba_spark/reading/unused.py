@@ -85,6 +85,11 @@ def mostly_follows(values: Sequence[str], keys: Sequence[Hashable]) -> bool:
     return n_agreeing >= _MOST * sum(counts.total() - 1 for counts in seen.values())
 
 
+def repeats_in_basket(values: Sequence[str], baskets: Sequence[Hashable]) -> bool:
+    """Whether some basket has one value twice, as it may a quantity but never a line's number."""
+    return repeats(list(zip(baskets, values, strict=False)))
+
+
 def numbers_in(values: Sequence[str]) -> list[float]:
     """The numbers among some values, or none unless nearly all that are not blank are numbers."""
     filled = [value for value in values if value.lower() not in MISSING]
@@ -113,7 +118,7 @@ def _fitting_roles(
             return []
         is_few = len(distinct) <= _MOST_STORES and len(distinct) < len(set(baskets))
         return ["store", "segment"] if is_few else ["customer", "basket"]
-    if are_numbers and numbers_lines(filled) and not repeats(list(zip(baskets, values, strict=False))):
+    if are_numbers and numbers_lines(filled) and not repeats_in_basket(values, baskets):
         return []
     if are_numbers and (measures := _fitting_measures(name, numbers)):
         return measures
